@@ -1,0 +1,1 @@
+"""Schedules, deployments and the servers that run them."""

@@ -1,0 +1,1 @@
+"""Daily forecasts by PCA, ICEEMDAN and one LSTM per component."""

@@ -1,0 +1,1 @@
+"""Bars in: files, market-data services, corporate actions and trading calendars."""

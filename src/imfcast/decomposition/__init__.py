@@ -1,0 +1,1 @@
+"""Empirical mode decompositions, of one series and of a trailing window for every day."""

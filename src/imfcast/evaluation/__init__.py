@@ -1,0 +1,1 @@
+"""Walk-forward splits, scores and significance tests."""

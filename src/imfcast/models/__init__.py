@@ -1,0 +1,1 @@
+"""Rows to a fitted model, and a fitted model to the forecast table."""

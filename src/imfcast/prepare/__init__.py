@@ -1,0 +1,1 @@
+"""Bars to causal rows: features, volatility inputs, components and targets."""

@@ -1,0 +1,59 @@
+"""Keeps every test away from the real home folder, and finds the optional test material."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Set before any test imports Prefect, MLflow or Tushare, which read the home folder on import.
+HOME = Path(tempfile.mkdtemp(prefix="imfcast-tests-"))
+for name in list(os.environ):
+    if name.startswith(("PREFECT_", "MLFLOW_", "IMFCAST_")) or name in ("TUSHARE_TOKEN", "TS_TOKEN"):
+        del os.environ[name]
+os.environ.update(
+    HOME=str(HOME),
+    USERPROFILE=str(HOME),
+    IMFCAST_HOME=str(HOME / "workspace"),
+    DO_NOT_TRACK="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "market").is_dir():
+        pytest.skip("needs the real market data in ../shared, which is not ours to publish")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        chromium = playwright.chromium.launch(executable_path=executable, args=flags)
+        yield chromium
+        chromium.close()
