@@ -1,0 +1,176 @@
+"""The one reader of files and DataFrames: quotes for each symbol in them, or one dated number."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from imfcast.data.cleaning import one_row_a_day
+from imfcast.data.files import identity
+from imfcast.data.files.columns import plain, venue_by_header
+from imfcast.data.files.sheet import SUFFIXES, Sheet, read_sheet
+from imfcast.data.files.table import find_columns, listed, missing_column, read_rows
+from imfcast.data.quotes import PRICES, Quotes
+from imfcast.data.settings import DataSettings
+from imfcast.data.symbols import exchange_of, is_ambiguous, is_mainland, is_ticker
+from imfcast.errors import DataError
+from imfcast.notice import Notice
+
+FACTOR_MARK = ".adj_factor"
+NAMELESS = "series"
+
+
+def read_file(path: Path, symbol: str | None, settings: DataSettings) -> list[Quotes]:
+    found = read_quotes(read_sheet(path, settings.columns), symbol, settings, stem=path.stem, source="file")
+    beside = (path.with_name(f"{path.stem}{FACTOR_MARK}{suffix}") for suffix in SUFFIXES)
+    factor_file = next((candidate for candidate in beside if candidate.is_file()), None)
+    if factor_file is None:
+        return found
+    factors = _numbers_by_date(factor_file, None, settings, prefer="factor")
+    if not (factors["value"].dropna() > 0).all():
+        raise DataError(
+            f"{factor_file.name} has a factor that is not positive. Correct it, or leave it empty."
+        )
+    if "symbol" not in factors and len(found) > 1:
+        raise DataError(f"{factor_file.name} must say which symbol each factor is for. Add a symbol column.")
+    return [replace(quotes, factors=_factors_of(quotes, factors, factor_file.name)) for quotes in found]
+
+
+def _factors_of(quotes: Quotes, factors: pd.DataFrame, label: str) -> pd.Series:
+    if "symbol" in factors and (quotes.identified or factors["symbol"].nunique() > 1):
+        own = [
+            text
+            for text in factors["symbol"].unique()
+            if identity.same(identity.from_cell(text), quotes.symbol)
+        ]
+        factors = factors[factors["symbol"].isin(own)]
+    return one_row_a_day(factors[["value"]].dropna(), label)["value"]
+
+
+def read_number(path: Path, column: str | None, settings: DataSettings) -> pd.Series:
+    rows = _numbers_by_date(path, column, settings, prefer="close")
+    values = one_row_a_day(rows[["value"]].dropna(), path.name)["value"]
+    if values.empty:
+        raise DataError(f"{path.name} has no values in the column {rows.attrs['column']}. Choose another.")
+    values.attrs = {}
+    return values.rename(rows.attrs["column"])
+
+
+def _numbers_by_date(path: Path, column: str | None, settings: DataSettings, prefer: str) -> pd.DataFrame:
+    """A file's `column`, else its column of the role `prefer`, else its only numbers, as "value"."""
+    sheet = read_sheet(path, settings.columns)
+    found = find_columns(sheet, settings)
+    columns = {role: found[role] for role in ("date", "symbol") if role in found}
+    if column is not None:
+        choices = [at for at, name in enumerate(sheet.names) if plain(name) == plain(column)]
+        choices = choices or ([found[column]] if column in found else [])
+        if not choices:
+            raise DataError(f"{sheet.label} has no column {column}. Choose one of: {listed(sheet.names)}.")
+    elif prefer in found:
+        choices = [found[prefer]]
+    else:
+        choices = [at for at in range(len(sheet.names)) if at not in columns.values()]
+        if len(choices) > 1:
+            numeric = read_rows(sheet, columns, "date", settings).columns
+            choices = [at for at in choices if sheet.names[at] in numeric or at in found.values()]
+            choices = [at for at in choices if at != found.get("name")]
+    if len(choices) != 1:
+        raise DataError(
+            f"{sheet.label} must have one column of numbers, or be told which of: {listed(sheet.names)}."
+        )
+    rows = read_rows(sheet, {**columns, "value": choices[0]}, "value", settings)
+    rows.attrs = {"column": sheet.names[choices[0]]}
+    return rows
+
+
+def _side_by_side(sheet: Sheet) -> Iterator[tuple[str, Sheet]]:
+    """A sheet for each ticker that heads some of the columns."""
+    for ticker in dict.fromkeys(filter(None, sheet.tickers or ())):
+        own = [at for at, head in enumerate(sheet.tickers or ()) if head in ("", ticker)]
+        cells = sheet.cells[own].set_axis(range(len(own)), axis=1)
+        yield ticker, replace(sheet, names=[sheet.names[at] for at in own], cells=cells)
+
+
+def _bar_columns(sheet: Sheet, settings: DataSettings) -> tuple[dict[str, int], bool]:
+    """The columns by role, and whether the prices are named as adjusted ones."""
+    columns = find_columns(sheet, settings)
+    adjusted = "close" not in columns and "adj_close" in columns
+    if adjusted:
+        columns |= {role: columns.pop(f"adj_{role}") for role in PRICES if f"adj_{role}" in columns}
+    if "close" not in columns:
+        raise missing_column(sheet, "close")
+    return columns, adjusted
+
+
+def _unmatched_names(sheet: Sheet, settings: DataSettings) -> tuple[Notice, ...]:
+    present = set(map(plain, sheet.names))
+    return tuple(
+        Notice(
+            f"{sheet.label} has no column {name} (data.columns.{role}), so the usual names apply.",
+            f"{sheet.label} 没有 {name} 列（data.columns.{role}），已按常用列名读取。",
+        )
+        for role, name in settings.columns.items()
+        if plain(name) not in present
+    )
+
+
+def _by_symbol(sheet: Sheet, settings: DataSettings, stem: str, source: str) -> Iterator[Quotes]:
+    """Quotes under the symbol that the contents state, or under "" where they state none."""
+    for ticker, part in list(_side_by_side(sheet)) or [("", sheet)]:
+        columns, adjusted = _bar_columns(part, settings)
+        rows = read_rows(part, columns, "close", settings)
+        stated = rows.pop("symbol") if "symbol" in rows else pd.Series(ticker, index=rows.index)
+        # A merged cell states the symbol on the first of its rows only.
+        symbols = stated.map({text: identity.from_cell(text) or None for text in stated.unique()})
+        symbols = symbols.ffill().bfill().fillna("")
+        venue = venue_by_header(part.names[columns["symbol"]]) if "symbol" in columns else None
+        for symbol, own in rows.groupby(symbols.to_numpy(), sort=False):
+            names = own["name"][own["name"] != ""].sort_index() if "name" in own else ()
+            name = names.iloc[-1] if len(names) else identity.name_in(sheet.title)
+            yield Quotes(
+                identity.settle(symbol, stem, name, venue),
+                own.drop(columns="name", errors="ignore"),
+                sheet.label,
+                source,
+                name,
+                adjusted=adjusted or identity.says_adjusted(f"{sheet.title} {stem}"),
+                notices=_unmatched_names(part, settings),
+            )
+
+
+def read_quotes(
+    sheet: Sheet, symbol: str | None, settings: DataSettings, *, stem: str, source: str
+) -> list[Quotes]:
+    """`symbol` names a sheet that states none, and picks from one that states several."""
+    wanted = identity.tidy_symbol(symbol) if symbol else None
+    found = list(_by_symbol(sheet, settings, stem, source))
+    if len(found) > 1:
+        found = [replace(quotes, label=f"{quotes.symbol} in {sheet.label}") for quotes in found]
+    if wanted and (len(found) > 1 or (is_mainland(wanted) and is_mainland(found[0].symbol))):
+        held = [quotes.symbol for quotes in found]
+        found = [quotes for quotes in found if identity.same(quotes.symbol, wanted)]
+        if len(found) != 1:
+            raise DataError(
+                f"{sheet.label} holds {listed(held)}. Give one of these as the symbol, not {symbol}."
+            )
+    return [_named(quotes, wanted, sheet, stem) for quotes in found]
+
+
+def _named(quotes: Quotes, wanted: str | None, sheet: Sheet, stem: str) -> Quotes:
+    # Bars that imfcast gave out remember their symbol, and whether it was only a file's name.
+    earlier = sheet.attrs.get("symbol") if isinstance(sheet.attrs.get("symbol"), str) else None
+    hinted = identity.from_names(sheet.title, stem)
+    implied = quotes.symbol or earlier or (hinted and identity.settle(hinted, stem, quotes.name, None))
+    symbol = wanted or implied or stem or NAMELESS
+    if implied and is_ambiguous(symbol) and identity.same(symbol, implied):
+        symbol = implied
+    identified = is_ticker(symbol) if wanted or implied else exchange_of(symbol) is not None
+    if "bridged" in quotes.rows:
+        unchecked = sheet.attrs.get("unchecked", quotes.rows.get("factor", pd.Series()).nunique() == 1)
+        identified = identified and not (unchecked and symbol == earlier)
+        quotes = replace(quotes, adjusted=not unchecked)
+    label = quotes.label if stem else symbol
+    return replace(
+        quotes, symbol=symbol, identified=identified, label=label, name=quotes.name or sheet.attrs.get("name")
+    )

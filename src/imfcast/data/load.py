@@ -1,0 +1,189 @@
+"""The way in: from a code, a file, a folder, the sample or a DataFrame to series."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import pandas as pd
+
+from imfcast.data import sample
+from imfcast.data.assembly import NoBarsError, assemble
+from imfcast.data.calendar import last_closed_day
+from imfcast.data.files.reader import FACTOR_MARK, read_file, read_number, read_quotes
+from imfcast.data.files.sheet import SUFFIXES, from_dataframe, require_readable
+from imfcast.data.files.table import listed
+from imfcast.data.quotes import Quotes
+from imfcast.data.series import Series
+from imfcast.data.settings import DataSettings
+from imfcast.data.symbols import is_ambiguous, is_mainland, kind_of, parse_code, readings
+from imfcast.errors import DataError, SettingsError
+from imfcast.notice import Notice
+
+
+def is_code(spec: str) -> bool:
+    """Whether this is spelt as a mainland code. A file of such a name is written ./600519."""
+    return parse_code(spec) is not None
+
+
+def _full_code(spec: str) -> str:
+    code = parse_code(spec) or spec
+    if is_ambiguous(code):
+        index, stock = readings(code)
+        raise DataError(
+            f"{spec} may be an index or a stock. Write {index} for the index, {stock} for the stock."
+        )
+    if kind_of(code) is None:
+        others = " or ".join(readings(code[:6]))
+        remedy = f"Did you mean {others}?" if others else "Write one such as 600519.SH or 000300.SH."
+        raise DataError(f"{spec} is not the code of a mainland stock, index or fund. {remedy}")
+    return code
+
+
+def _path(spec: str | os.PathLike[str]) -> Path:
+    # Unlike Path's own methods, these accept any text: an unknown ~name, or a name that is too long.
+    path = Path(os.path.expanduser(spec)).absolute()  # noqa: PTH111
+    if not str(spec).strip() or not os.path.exists(path):  # noqa: PTH110
+        raise DataError(
+            f"There is no file or folder {spec}. Check the path, or give a mainland code such as 600519.SH."
+        )
+    return path
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in sorted(path.iterdir())
+        if file.suffix.lower() in SUFFIXES
+        and file.is_file()
+        and not file.name.startswith((".", "~$"))
+        and not file.stem.endswith(FACTOR_MARK)
+    ]
+    if not files:
+        raise DataError(
+            f"The folder {path} has no {', '.join(SUFFIXES)} files. Put the exports directly in it."
+        )
+    return files
+
+
+def expand(specs: Sequence[str], settings: DataSettings) -> list[str]:
+    """Full codes, absolute paths of files and samples, each once. Reads no file and calls no source."""
+    expanded = []
+    for spec in specs:
+        if is_code(spec):
+            expanded.append(_full_code(spec))
+        elif spec.startswith(sample.PREFIX):
+            sample.require_sample(spec)
+            expanded.append(spec)
+        else:
+            try:
+                for file in _files(_path(spec)):
+                    require_readable(file)
+                    expanded.append(str(file))
+            except OSError as error:
+                raise DataError(f"Cannot open {spec}: {error.strerror}. Check its permissions.") from None
+    expanded = list(dict.fromkeys(expanded))
+    if settings.symbol and len(expanded) > 1:
+        raise SettingsError(
+            f"--symbol is for one file, not {len(expanded)} series. Put each code in its file's name."
+        )
+    return expanded
+
+
+def _quotes(spec: str | os.PathLike[str], symbol: str | None, settings: DataSettings) -> list[Quotes]:
+    if isinstance(spec, str) and spec.startswith(sample.PREFIX):
+        return [sample.read_sample(spec)]
+    return read_file(_path(spec), symbol, settings)
+
+
+def _without_open_session(quotes: Quotes, now: datetime) -> Quotes:
+    """An export made during trading hours ends with a bar that is still changing."""
+    today = last_closed_day(now) + timedelta(days=1)
+    days = quotes.rows.index.normalize()
+    if not is_mainland(quotes.symbol) or days.max().date() != today or days.min() == days.max():
+        return quotes
+    notice = Notice(
+        f"{quotes.label}: the bar of {today} is left out, as the market has not closed yet.",
+        f"{quotes.label}：{today} 尚未收盘，当日K线未使用。",
+    )
+    return replace(quotes, rows=quotes.rows[days < days.max()], notices=(*quotes.notices, notice))
+
+
+def load(
+    spec: str, settings: DataSettings, *, store: Path, now: datetime, as_of: date | None = None
+) -> list[Series]:
+    """The series of a code, a file or the sample, as they stood on `as_of`.
+
+    Safe to call from several threads and processes with one `store`.
+    """
+    if now.utcoffset() is None:
+        raise ValueError("now must have a time zone")
+    if is_code(spec):
+        from imfcast.data.sources.fetch import fetch
+
+        return [fetch(_full_code(spec), settings, store, now, as_of)]
+    series, absent = [], []
+    for quotes in _quotes(spec, settings.symbol, settings):
+        try:
+            closed = (
+                _without_open_session(quotes, now)
+                if as_of is None or as_of > last_closed_day(now)
+                else quotes
+            )
+            series.append(assemble(closed, settings.holidays, as_of))
+        except NoBarsError as error:
+            absent.append((quotes.symbol, error))
+    if not series:
+        raise absent[0][1]
+    if absent:
+        symbols = listed([symbol for symbol, _ in absent])
+        notice = Notice(f"Left out for having no bars: {symbols}.", f"以下代码没有K线，已略过：{symbols}。")
+        series[0] = replace(series[0], notices=(*series[0].notices, notice))
+    return series
+
+
+def _only(found: list[Quotes], label: str) -> Quotes:
+    if len(found) > 1:
+        raise DataError(
+            f"{label} holds {len(found)} symbols: {listed([quotes.symbol for quotes in found])}. "
+            "Choose one with symbol=."
+        )
+    return found[0]
+
+
+def from_frame(
+    frame: pd.DataFrame, symbol: str | None, settings: DataSettings, as_of: date | None = None
+) -> Series:
+    """A series from a DataFrame with a date index or column: a user's own, or bars read earlier."""
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(
+            f"Bars must be a DataFrame, not a {type(frame).__name__}. Use imfcast.read_bars(path)."
+        )
+    sheet = from_dataframe(frame, symbol or "The DataFrame")
+    found = read_quotes(sheet, symbol or settings.symbol, settings, stem="", source="frame")
+    return assemble(_only(found, sheet.label), settings.holidays, as_of)
+
+
+def read_bars(
+    path: str | os.PathLike[str], symbol: str | None = None, settings: DataSettings | None = None
+) -> pd.DataFrame:
+    """The daily bars of a file, or of "sample:sp500", ascending by date.
+
+    Prices are as quoted, and adjusted = quoted * `factor`. `symbol` names a file that does not state
+    one, or picks from a file of several. `attrs` holds the symbol, its name, and any `notices`.
+    """
+    settings = settings or DataSettings()
+    quotes = _only(_quotes(path, symbol or settings.symbol, settings), Path(path).name)
+    series = assemble(quotes, settings.holidays, None)
+    series.bars.attrs["notices"] = [notice.en for notice in series.notices]
+    return series.bars
+
+
+def read_dated(
+    path: str | os.PathLike[str], column: str | None, settings: DataSettings | None = None
+) -> pd.Series:
+    """One number by date, ascending, at any frequency: `column`, else the close, else the only one."""
+    return read_number(_path(path), column, settings or DataSettings())

@@ -1,0 +1,41 @@
+"""One symbol's daily bars, with all that a forecast must know about them."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import pandas as pd
+
+from imfcast.data.calendar import TradingCalendar
+from imfcast.notice import Notice
+
+
+@dataclass(frozen=True)
+class Series:
+    """`bars` has a naive ascending index named "date", and these columns:
+
+    open, high, low, close  as quoted: finite, positive, and with high and low enclosing the others
+    volume                  only where the data has it; 0 on a day for which it is missing
+    factor                  adjusted = quoted * factor; 1 on the first bar, so the past never changes
+    bridged                 the day's move was a presumed corporate action, not to be learnt or scored
+    the data's other numeric columns, under their own names
+
+    `unchecked` says that neither factors nor a known symbol could rule out a split among the bars.
+    """
+
+    symbol: str
+    bars: pd.DataFrame
+    calendar: TradingCalendar
+    name: str | None
+    source: str
+    notices: tuple[Notice, ...]
+    unchecked: bool = False
+
+    @property
+    def has_range(self) -> bool:
+        """Whether the highs and lows were quoted, as opposed to filled in from the other prices."""
+        body = self.bars[["open", "close"]].to_numpy()
+        return bool(((self.bars["high"] > body.max(axis=1)) | (self.bars["low"] < body.min(axis=1))).any())
+
+    def until(self, day: date) -> "Series":
+        """The bars up to and including `day`."""
+        return replace(self, bars=self.bars.loc[: pd.Timestamp(day)])

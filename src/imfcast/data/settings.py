@@ -1,0 +1,62 @@
+"""The settings that say where bars come from and how files are read."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import Field
+
+from imfcast.section import Section
+
+Role = Literal[
+    "date", "symbol", "name", "open", "high", "low", "close", "volume",
+    "pre_close", "adj_close", "factor", "status",
+]  # fmt: skip
+
+
+class DataSettings(Section):
+    """Where bars come from, and how files are read. The Tushare token is never a setting."""
+
+    symbol: str | None = Field(
+        default=None,
+        description="The symbol of a file that does not state it, or the one to take from a file of several.",
+    )
+    columns: dict[Role, str] = Field(
+        default_factory=dict,
+        description='Unusual column names, as what the column holds = its name: close = "结算价".',
+    )
+    date_order: Literal["auto", "dmy", "mdy", "ymd"] = Field(
+        default="auto", description="How to read dates such as 01/02/2024 when the file does not settle it."
+    )
+    decimal: Literal["auto", "point", "comma"] = Field(
+        default="auto", description="The decimal mark, when the file does not settle what 1,234 means."
+    )
+    holidays: tuple[date, ...] = Field(
+        default=(),
+        description="Weekdays on which the market is closed. List a year's holidays in full, or not at all.",
+    )
+    source: Literal["auto", "tushare", "baostock"] = Field(
+        default="auto",
+        description="Who serves codes. auto: Tushare where a token may read the series, else baostock.",
+    )
+    tushare_url: str | None = Field(
+        default=None,
+        description="Tushare's base URL. Unset: IMFCAST_TUSHARE_URL, else https://api.tushare.pro/dataapi.",
+    )
+    tushare_allow_http: bool = Field(
+        default=False, description="Send the token unencrypted to an http:// URL on another machine."
+    )
+    tushare_calls_per_minute: int = Field(
+        default=50, ge=1, description="Calls a minute to each Tushare endpoint. A free token is allowed 50."
+    )
+    baostock_address: str | None = Field(
+        default=None,
+        description="baostock's HOST:PORT. Unset: IMFCAST_BAOSTOCK_ADDRESS, else its public server.",
+    )
+    timeout: float = Field(default=60, gt=0, le=3600, description="Seconds that a request may take.")
+    retries: int = Field(default=3, ge=0, le=10, description="How often a failed request is tried again.")
+    retry_wait: float = Field(
+        default=1,
+        ge=0,
+        le=600,
+        description="Seconds before the first retry, then doubling; 15 times that after a rate limit.",
+    )
