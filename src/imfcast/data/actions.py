@@ -9,6 +9,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from imfcast.data.limits import WIDEST, price_limit
 from imfcast.data.quotes import Quotes
@@ -50,7 +51,7 @@ def _gaps(bars: pd.DataFrame) -> pd.Series:
     return bars["open"] / bars["close"].shift()
 
 
-def _falls_beyond(gaps: pd.Series, limit: object) -> pd.Series:
+def _falls_beyond(gaps: pd.Series, limit: float | NDArray[np.float64]) -> pd.Series:
     return (1 - gaps - _MARGIN > limit) & (np.arange(len(gaps)) >= _UNLIMITED_FIRST_BARS)
 
 
@@ -110,10 +111,10 @@ def _bridge_notices(label: str, bars: pd.DataFrame, bridged: pd.Series) -> list[
 
 def adjust(bars: pd.DataFrame, quotes: Quotes) -> Adjustment:
     """The data's own factors where it has them; elsewhere a fall that no limit allows is bridged."""
-    known = pd.Series(False, index=bars.index)
+    known = bars["bridged"] > 0 if "bridged" in bars else pd.Series(False, index=bars.index)
     if "bridged" in bars and "factor" in bars and (bars["factor"] > 0).all():
         # Bars that have been through here before keep their factors to the last bit.
-        factor, known = bars["factor"] / bars["factor"].iloc[0], bars["bridged"] > 0
+        factor = bars["factor"] / bars["factor"].iloc[0]
         unstated = (factor.diff() == 0) & (not quotes.adjusted)
         notices: list[Notice] = []
     else:
@@ -140,11 +141,11 @@ def require_adjusted(series: Series, since: date) -> None:
     gaps = _gaps(bars) * bars["factor"] / bars["factor"].shift()
     if is_ambiguous(symbol):
         index, stock = readings(symbol)
-        limit: object = price_limit(stock, bars.index.to_numpy("datetime64[D]"))
+        split = _falls_beyond(gaps, price_limit(stock, bars.index.to_numpy("datetime64[D]")))
         remedy = f"Say whether it is the stock (--symbol {stock}) or the index (--symbol {index})"
     else:
-        limit, remedy = WIDEST, "Give its symbol (--symbol 600519.SH)"
-    falls = gaps[_falls_beyond(gaps, limit)].loc[pd.Timestamp(since) :]
+        split, remedy = _falls_beyond(gaps, WIDEST), "Give its symbol (--symbol 600519.SH)"
+    falls = gaps[split].loc[pd.Timestamp(since) :]
     if not falls.empty:
         raise DataError(
             f"{symbol} falls {1 - falls.iloc[-1]:.0%} overnight on {falls.index[-1]:%Y-%m-%d}, which looks "

@@ -37,7 +37,8 @@ def assemble(
     if as_of is not None:
         quotes = _until(quotes, as_of)
     label = quotes.label
-    rows = cleaning.one_row_a_day(quotes.rows[quotes.rows["close"].notna()], label)
+    rows, unclosed = cleaning.with_a_close(quotes.rows, label)
+    rows = cleaning.one_row_a_day(rows, label)
     cleaning.require_daily(rows.index, label)
     rows = cleaning.traded(rows)
     if rows.empty:
@@ -52,7 +53,7 @@ def assemble(
     bars = pd.concat(
         [rows[core].assign(factor=adjustment.factor, bridged=adjustment.bridged), others], axis=1
     )
-    notices = (*quotes.notices, *subtracted, *repaired, *no_volume, *adjustment.notices)
+    notices = (*quotes.notices, *unclosed, *subtracted, *repaired, *no_volume, *adjustment.notices)
     # Plain values only: pandas writes these into Parquet files as JSON.
     bars.attrs = {"symbol": quotes.symbol, "name": quotes.name, "unchecked": adjustment.unchecked}
     calendar = calendar_for(quotes.symbol, bars.index.to_numpy("datetime64[D]"), holidays, published)

@@ -12,6 +12,21 @@ _LARGEST_TRUE_MOVE = 0.21
 _PERIODS = ((300, "yearly"), (80, "quarterly"), (25, "monthly"), (5, "weekly"))
 
 
+def with_a_close(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notice]]:
+    """An empty row is a day without trading. One that has an open but no close is a loss worth a word."""
+    closed = rows["close"].notna() & (rows["close"] != 0)
+    lost = rows.index[~closed & (rows["open"] > 0)].difference(rows.index[closed]) if "open" in rows else []
+    if not len(lost):
+        return rows[closed], []
+    first = f"{lost[0]:%Y-%m-%d}"
+    return rows[closed], [
+        Notice(
+            f"{label} has no close on {len(lost)} day(s) from {first}, which are left out.",
+            f"{label}：自 {first} 起有 {len(lost)} 天缺少收盘价，已略过。",
+        )
+    ]
+
+
 def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
     """Ascending rows indexed by day. Repeats are dropped; rows of one day that disagree are refused."""
     rows = rows.sort_index(kind="stable")
@@ -43,7 +58,7 @@ def require_daily(days: pd.DatetimeIndex, label: str) -> None:
             raise DataError(
                 f"{label} holds {period} bars, and forecasts need daily ones. Export daily bars (日线)."
             )
-    weekdays = np.bincount(days.dayofweek, minlength=7)
+    weekdays = np.bincount(days.day_of_week, minlength=7)
     if weekdays[6] > max(3, 4 * weekdays[4]):
         raise DataError(
             f"{label} has bars on Sundays and none on Fridays, so its times are in another time zone. "
@@ -53,9 +68,10 @@ def require_daily(days: pd.DatetimeIndex, label: str) -> None:
 
 def traded(rows: pd.DataFrame) -> pd.DataFrame:
     """Without the rows by which vendors mark a suspension or fill a holiday."""
-    rows = rows[rows["close"].notna() & (rows["close"] != 0)]
     if "status" in rows:
         rows = rows[rows["status"] != 0]
+    if "bridged" in rows:
+        return rows  # cleaned before, and a volume of 0 now stands for a missing one
     prices = rows[[column for column in PRICES if column in rows]].replace(0, np.nan)
     flat = prices.max(axis=1) == prices.min(axis=1)
     volume = rows["volume"] if "volume" in rows else pd.Series(np.nan, index=rows.index)
@@ -95,6 +111,15 @@ def whole_bars(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notic
     if absent := ", ".join(column for column in PRICES if quoted[column].isna().all()):
         notices.append(
             Notice(f"{label} has no {absent}: the close stands in.", f"{label} 缺少 {absent}，以收盘价代替。")
+        )
+    patchy = quoted.dropna(axis=1, how="all").isna().any(axis=1)
+    if count := int(patchy.sum()):
+        first = f"{patchy.idxmax():%Y-%m-%d}"
+        notices.append(
+            Notice(
+                f"{label} lacks an open, high or low on {count} day(s) from {first}: the close stands in.",
+                f"{label}：自 {first} 起有 {count} 天缺少开盘价、最高价或最低价，以收盘价代替。",
+            )
         )
     high, low = quoted.max(axis=1), quoted.min(axis=1)
     # Less than this is rounding.

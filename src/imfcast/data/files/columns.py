@@ -50,7 +50,7 @@ _NAMES = {
     "bridged": "bridged",
 }
 _ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
-_ADJUSTED = re.compile(r"adjusted|adj|[qh]fq|(?<![不未])[前后]?复权")
+_ADJUSTED = re.compile(r"(?<!un)(?<!non-)(?<!not )adj(usted)?|[qh]fq|(?<![不未])[前后]?复权")
 _STOCK_CODE, _INDEX_CODE = re.compile(r"stkcd|stock|股票"), re.compile(r"index|指数")
 
 
@@ -71,7 +71,9 @@ def _recognise(name: str) -> tuple[str, int] | None:
     for key in (bare, _ADJUSTED.sub("", bare), bilingual[1] if bilingual else ""):
         if key in _ROLES:
             role, rank = _ROLES[key]
-            return (f"adj_{role}" if adjusted and role in ("open", "high", "low", "close") else role), rank
+            if adjusted and role in ("open", "high", "low", "close"):
+                return f"adj_{role}", rank
+            return role, rank if key == bare else len(_ROLES) + rank
     return None
 
 

@@ -60,7 +60,9 @@ def _read(cell: object) -> datetime | _Open | None:
         clock = timedelta(hours=hour % 24, minutes=int(match[2]), seconds=int(match[3] or 0))
         text = text[: match.start()] + text[match.end() :]
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", " ".join(text.split())).strip(" ,-.")
-    if match := _COMPACT.fullmatch(re.sub(r"[.,]0+$", "", text)):
+    # A spreadsheet takes 20240131 for a number, and may save it as 20,240,131 or 20240131.00.
+    ungrouped = re.sub(r"^(\d\d)[,.' ](\d{3})[,.' ](\d{3})", r"\1\2\3", text)
+    if match := _COMPACT.fullmatch(re.sub(r"[.,]0+$", "", ungrouped)):
         hours, minutes, seconds = (int(part or 0) for part in match.groups()[3:])
         clock += timedelta(hours=hours, minutes=minutes, seconds=seconds)
         return _ordered(match.groups()[:3], "ymd", clock)

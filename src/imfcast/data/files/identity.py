@@ -22,12 +22,14 @@ def from_cell(text: str) -> str:
 
 def from_names(title: str, stem: str) -> str | None:
     """The symbol that a title line or else a file's name gives."""
-    in_title, in_stem = code_in(title) if _TITLE.match(title) or parse_code(title) else None, code_in(stem)
-    if in_title and not (in_stem and same(in_title, in_stem)):
-        return in_title
-    if in_title or in_stem:
-        return max(in_title or "", in_stem or "", key=len)
-    return stem if exchange_of(stem) else code_in(title)
+    # Any title may hold six digits by chance; these two kinds are known to hold a code.
+    in_title = code_in(title) if _TITLE.match(title) or parse_code(title) else None
+    return fuller(in_title, code_in(stem)) or (stem if exchange_of(stem) else code_in(title))
+
+
+def fuller(first: str | None, second: str | None) -> str | None:
+    """The first symbol, unless the second is the same code with its exchange, or the only one."""
+    return second if not first or (second and is_ambiguous(first) and same(first, second)) else first
 
 
 def name_in(title: str) -> str | None:

@@ -13,7 +13,7 @@ from imfcast.data.files.sheet import SUFFIXES, Sheet, read_sheet
 from imfcast.data.files.table import find_columns, listed, missing_column, read_rows
 from imfcast.data.quotes import PRICES, Quotes
 from imfcast.data.settings import DataSettings
-from imfcast.data.symbols import exchange_of, is_ambiguous, is_mainland, is_ticker
+from imfcast.data.symbols import is_mainland, is_ticker
 from imfcast.errors import DataError
 from imfcast.notice import Notice
 
@@ -22,7 +22,8 @@ NAMELESS = "series"
 
 
 def read_file(path: Path, symbol: str | None, settings: DataSettings) -> list[Quotes]:
-    found = read_quotes(read_sheet(path, settings.columns), symbol, settings, stem=path.stem, source="file")
+    sheet = read_sheet(path, settings.columns)
+    found = read_quotes(sheet, symbol, settings, stem=path.stem, source="file")
     beside = (path.with_name(f"{path.stem}{FACTOR_MARK}{suffix}") for suffix in SUFFIXES)
     factor_file = next((candidate for candidate in beside if candidate.is_file()), None)
     if factor_file is None:
@@ -32,7 +33,8 @@ def read_file(path: Path, symbol: str | None, settings: DataSettings) -> list[Qu
         raise DataError(
             f"{factor_file.name} has a factor that is not positive. Correct it, or leave it empty."
         )
-    if "symbol" not in factors and len(found) > 1:
+    held = read_quotes(sheet, None, settings, stem=path.stem, source="file") if symbol else found
+    if "symbol" not in factors and len(held) > 1:
         raise DataError(f"{factor_file.name} must say which symbol each factor is for. Add a symbol column.")
     return [replace(quotes, factors=_factors_of(quotes, factors, factor_file.name)) for quotes in found]
 
@@ -61,7 +63,7 @@ def _numbers_by_date(path: Path, column: str | None, settings: DataSettings, pre
     """A file's `column`, else its column of the role `prefer`, else its only numbers, as "value"."""
     sheet = read_sheet(path, settings.columns)
     found = find_columns(sheet, settings)
-    columns = {role: found[role] for role in ("date", "symbol") if role in found}
+    columns: dict[str, int] = {role: found[role] for role in ("date", "symbol") if role in found}
     if column is not None:
         choices = [at for at, name in enumerate(sheet.names) if plain(name) == plain(column)]
         choices = choices or ([found[column]] if column in found else [])
@@ -72,9 +74,8 @@ def _numbers_by_date(path: Path, column: str | None, settings: DataSettings, pre
     else:
         choices = [at for at in range(len(sheet.names)) if at not in columns.values()]
         if len(choices) > 1:
-            numeric = read_rows(sheet, columns, "date", settings).columns
-            choices = [at for at in choices if sheet.names[at] in numeric or at in found.values()]
-            choices = [at for at in choices if at != found.get("name")]
+            numeric = read_rows(sheet, columns, None, settings).columns
+            choices = [at for at in choices if sheet.names[at] in numeric]
     if len(choices) != 1:
         raise DataError(
             f"{sheet.label} must have one column of numbers, or be told which of: {listed(sheet.names)}."
@@ -126,8 +127,8 @@ def _by_symbol(sheet: Sheet, settings: DataSettings, stem: str, source: str) -> 
         symbols = symbols.ffill().bfill().fillna("")
         venue = venue_by_header(part.names[columns["symbol"]]) if "symbol" in columns else None
         for symbol, own in rows.groupby(symbols.to_numpy(), sort=False):
-            names = own["name"][own["name"] != ""].sort_index() if "name" in own else ()
-            name = names.iloc[-1] if len(names) else identity.name_in(sheet.title)
+            names = own["name"].sort_index().tolist() if "name" in own else []
+            name = next(filter(None, reversed(names)), identity.name_in(sheet.title))
             yield Quotes(
                 identity.settle(symbol, stem, name, venue),
                 own.drop(columns="name", errors="ignore"),
@@ -161,11 +162,10 @@ def _named(quotes: Quotes, wanted: str | None, sheet: Sheet, stem: str) -> Quote
     # Bars that imfcast gave out remember their symbol, and whether it was only a file's name.
     earlier = sheet.attrs.get("symbol") if isinstance(sheet.attrs.get("symbol"), str) else None
     hinted = identity.from_names(sheet.title, stem)
-    implied = quotes.symbol or earlier or (hinted and identity.settle(hinted, stem, quotes.name, None))
-    symbol = wanted or implied or stem or NAMELESS
-    if implied and is_ambiguous(symbol) and identity.same(symbol, implied):
-        symbol = implied
-    identified = is_ticker(symbol) if wanted or implied else exchange_of(symbol) is not None
+    hinted = hinted and identity.settle(hinted, stem, quotes.name, None)
+    implied = quotes.symbol or identity.fuller(hinted, earlier)
+    symbol = identity.fuller(wanted, implied) or stem or NAMELESS
+    identified = bool(wanted or implied) and is_ticker(symbol)
     if "bridged" in quotes.rows:
         unchecked = sheet.attrs.get("unchecked", quotes.rows.get("factor", pd.Series()).nunique() == 1)
         identified = identified and not (unchecked and symbol == earlier)

@@ -165,13 +165,16 @@ def _texts(rows: Sequence[Row], at: int) -> list[str]:
     return [text_of(cell) for cell in rows[at]] if 0 <= at < len(rows) else []
 
 
+def _count_values(row: Row) -> int:
+    return sum(isinstance(cell, date) or bool(_VALUE.fullmatch(text_of(cell))) for cell in row)
+
+
 def _header(rows: Sequence[Row], chosen: Mapping[Role, str]) -> tuple[int, int]:
     """The score and position of the row of names that is best understood: (0, -1) if there is none."""
     best = (0, -1)
     for at in range(min(len(rows), _HEADER_WITHIN)):
         names = _texts(rows, at)
-        values = sum(isinstance(cell, date) or bool(_VALUE.fullmatch(text_of(cell))) for cell in rows[at])
-        if len(names) > 1 and 2 * values < sum(map(bool, names)):
+        if len(names) > 1 and 2 * _count_values(rows[at]) < sum(map(bool, names)):
             score = 2 * len(roles_of(names, chosen)) + (sum(map(bool, names)) > 1) + 1
             best = max(best, (score, at), key=lambda candidate: candidate[0])
     return best
@@ -190,8 +193,11 @@ def _from_rows(label: str, rows: Sequence[Row], at: int, delimiter: str | None, 
     )
     title = " ".join(text for line in range(at) for text in _texts(rows, line) if text)
     body = {line: row for line, row in enumerate(rows[at + 1 :], at + 2) if any(map(text_of, row))}
-    cells = pd.DataFrame(list(body.values()), index=list(body), dtype=object)
-    sheet = Sheet(label, names, cells.reindex(columns=range(len(names))), title or tab, tickers, delimiter)
+    padding = [None] * len(names)
+    cells = pd.DataFrame(
+        [[*row, *padding][: len(names)] for row in body.values()], index=list(body), dtype=object
+    )
+    sheet = Sheet(label, names, cells, title or tab, tickers, delimiter)
     if delimiter:
         _require_aligned(sheet, body)
     return sheet
@@ -207,10 +213,8 @@ def _require_aligned(sheet: Sheet, body: Mapping[int, Row]) -> None:
     for line, row in body.items():
         too_long = any(map(text_of, row[len(sheet.names) :]))
         # Elsewhere than at the end, a short row has only lost its trailing empty cells.
-        cut_off = len(row) < usual and (line == last or sheet.delimiter == " ")
-        if (too_long or cut_off) and 2 * sum(bool(_VALUE.fullmatch(text_of(cell))) for cell in row) > len(
-            row
-        ) > 1:
+        cut_off = 1 < len(row) < usual and (line == last or sheet.delimiter == " ")
+        if (too_long or cut_off) and 2 * _count_values(row) > len(row):
             raise DataError(
                 f"{sheet.place(line)} has {len(row)} fields under {len(sheet.names)} column names. "
                 "Export the file again, or correct that line."

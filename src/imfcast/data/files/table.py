@@ -16,6 +16,7 @@ from imfcast.errors import DataError
 _TEXT_ROLES = ("symbol", "name")
 _NUMBER_ROLES = (*PRICES, "volume", "pre_close", "adj_close", "factor")
 _RESERVED = {"date", *_TEXT_ROLES, *_NUMBER_ROLES, *EVIDENCE}
+_ONE_OF_A_KIND = (*PRICES, "pre_close", "adj_close", "factor")
 _YES = re.compile(r"1(\.0*)?|true|yes|是", re.IGNORECASE)
 _HALTED = re.compile(r"0(\.0*)?|false|停牌(一天)?|连续停牌|暂停上市", re.IGNORECASE)
 _ROW_NUMBERS = re.compile(r"|unnamed\d+|index|level\d|序号")
@@ -30,7 +31,7 @@ def find_columns(sheet: Sheet, settings: DataSettings) -> dict[str, int]:
     """The position of each recognised column, the dates' among them."""
     found = roles_of(sheet.names, settings.columns)
     for role, (first, *others) in found.items():
-        if role in _NUMBER_ROLES and any(not sheet.cells[first].equals(sheet.cells[at]) for at in others):
+        if role in _ONE_OF_A_KIND and any(not sheet.cells[first].equals(sheet.cells[at]) for at in others):
             raise DataError(
                 f"{sheet.label} has several columns for the {role} ({sheet.names[first]}). "
                 f"Keep one, or give them different names and choose with data.columns.{role}."
@@ -55,13 +56,13 @@ def missing_column(sheet: Sheet, role: str) -> DataError:
     )
 
 
-def _dates(sheet: Sheet, columns: dict[str, int], key: str, order: str) -> pd.Series:
+def _dates(sheet: Sheet, columns: dict[str, int], key: str | None, order: str) -> pd.Series:
     """The dated lines. One with no date is a title or a footer, unless it looks like a row of data."""
     cells = sheet.cells[columns["date"]]
     stamps = parse_dates(sheet, cells, order)
     first, last = stamps.first_valid_index(), stamps.last_valid_index()
     for line in stamps.index[stamps.isna()]:
-        text, value = text_of(cells[line]), sheet.cells.at[line, columns[key]]
+        text, value = text_of(cells[line]), sheet.cells.at[line, columns[key]] if key else None
         has_value = any(abs(parse_number(value, mark) or 0) > 0 for mark in ".,")
         if has_value and (first is None or first < line < last or re.match(r"\d+\D\d|\d{6}", text)):
             raise DataError(
@@ -73,10 +74,10 @@ def _dates(sheet: Sheet, columns: dict[str, int], key: str, order: str) -> pd.Se
     return stamps.dropna()
 
 
-def read_rows(sheet: Sheet, columns: dict[str, int], key: str, settings: DataSettings) -> pd.DataFrame:
+def read_rows(sheet: Sheet, columns: dict[str, int], key: str | None, settings: DataSettings) -> pd.DataFrame:
     """Rows by timestamp: `columns` under their keys, then any other numeric columns under their own names.
 
-    `key` is the column that a row of data must have a number in.
+    `key` is the column that a row of data must have a number in, if there is one.
     """
     stamps = _dates(sheet, columns, key, settings.date_order)
     cells = sheet.cells.loc[stamps.index]
@@ -97,8 +98,9 @@ def read_rows(sheet: Sheet, columns: dict[str, int], key: str, settings: DataSet
             rows[role] = _matches(cells[at], _YES).astype("float64")
         elif role in ("status", "paused"):
             rows["status"] = 1.0 - _matches(cells[at], _HALTED if role == "status" else _YES)
+    taken = {*rows, *(_RESERVED if key == "close" else ())}
     for at, name in enumerate(sheet.names):
-        if at in columns.values() or name in _RESERVED or name in rows or _ROW_NUMBERS.fullmatch(plain(name)):
+        if at in columns.values() or name in taken or _ROW_NUMBERS.fullmatch(plain(name)):
             continue
         # A glance spares a long column of text the full parse.
         if len(parse_numbers(cells[at].head(50), mark)[1]) < 25:

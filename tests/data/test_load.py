@@ -1,0 +1,107 @@
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+
+import pandas as pd
+import pytest
+from loopback.market import split, walk
+
+from imfcast.data import symbols
+from imfcast.data.calendar import packaged
+from imfcast.data.load import expand, from_frame, is_code, load, read_bars
+from imfcast.data.settings import DataSettings
+from imfcast.errors import DataError, SettingsError
+
+SETTINGS = DataSettings()
+NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("code", "spellings"),
+    [
+        ("600519.SH", "600519 600519.sh sh600519 SH.600519 600519.SS 600519.XSHG SHSE.600519 ６００５１９"),
+        ("000300.SH", "000300 sh000300 000300.SH"),
+        ("000001.SZ", "sz000001 000001.XSHE SZ#000001"),
+        ("159915.SZ", "159915"),
+        ("399006.SZ", "399006"),
+        ("920002.BJ", "920002 bj920002"),
+    ],
+)
+def test_the_usual_spellings_are_one_code(code, spellings):
+    assert expand(spellings.split(), SETTINGS) == [code]
+    assert symbols.is_mainland(code)
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("000001", r"000001\.SH for the index, 000001\.SZ for the stock"),
+        ("600519.SZ", r"Did you mean 600519\.SH"),
+        ("777777", "not the code"),
+        ("sample:csi300", "The one sample is sample:sp500"),
+        *((spec, "no file or folder") for spec in ("600519.SH.csv", "data/600519", "60051", "AAPL", "")),
+        *((spec, "no file or folder") for spec in ("~nobody-here/a.csv", "a\0b", "x" * 300)),
+    ],
+)
+def test_a_bad_series_is_refused_before_any_work(spec, cause):
+    with pytest.raises(DataError, match=cause):
+        expand([spec], SETTINGS)
+    assert is_code(spec) == (spec in ("000001", "600519.SZ", "777777"))
+
+
+def test_a_folder_is_its_files_of_bars(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(DataError, match="has no"):
+        expand(["."], SETTINGS)
+    for name in ("b [1].XLSX", "a.csv", "a.adj_factor.csv", "~$b.xlsx", ".hidden.csv", "notes.md"):
+        (tmp_path / name).write_text("x")
+    assert expand([".", "a.csv"], SETTINGS) == [str(tmp_path / "a.csv"), str(tmp_path / "b [1].XLSX")]
+    with pytest.raises(SettingsError, match="one file"):
+        expand(["."], DataSettings(symbol="600519"))
+
+
+def test_the_sample_is_the_sp500_on_new_yorks_calendar(tmp_path):
+    (series,) = load("sample:sp500", SETTINGS, store=tmp_path, now=NOW)
+    assert (series.symbol, series.source, len(series.bars)) == ("SP500", "sample", 5031)
+    assert series.bars.index[-1] == pd.Timestamp("2018-12-31")
+    assert series.calendar == packaged("XNYS")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["002594.SZ.csv", "000001.csv", "my bars.csv", "SPX.csv"])
+def test_bars_read_earlier_give_the_series_that_the_file_gives(tmp_path, name):
+    raw = split(walk(200), "2021-06-01", 2).drop(columns="factor").assign(mood=0.5)
+    raw.iloc[8] = [*raw.iloc[7, :4], None, 0.5]
+    raw.to_csv(tmp_path / name)
+    (loaded,) = load(str(tmp_path / name), SETTINGS, store=tmp_path, now=NOW)
+    read_bars(tmp_path / name).to_parquet(tmp_path / "saved.parquet")
+    for frame in (read_bars(tmp_path / name), loaded.bars, read_bars(tmp_path / "saved.parquet")):
+        series = from_frame(frame, None, SETTINGS)
+        pd.testing.assert_frame_equal(series.bars, loaded.bars, check_exact=True)
+        assert (series.symbol, series.calendar) == (loaded.symbol, loaded.calendar)
+        assert series.unchecked == loaded.unchecked
+
+
+def test_as_of_is_applied_before_the_rows_are_judged():
+    bars = walk(60)
+    spoilt = pd.concat([bars, bars[50:] * -1])
+    assert len(from_frame(spoilt, None, SETTINGS, bars.index[49].date()).bars) == 50
+    with pytest.raises(DataError, match="starts on 2021-01-04"):
+        from_frame(bars, None, SETTINGS, date(2020, 1, 1))
+
+
+@pytest.mark.parametrize(("hour", "last"), [(3, "2026-05-29"), (8, "2026-06-01")])
+def test_an_export_made_before_the_close_loses_its_last_bar(tmp_path, hour, last):
+    walk(pd.bdate_range(end="2026-06-01", periods=30)).to_csv(tmp_path / "600519.csv")
+    (series,) = load(str(tmp_path / "600519.csv"), SETTINGS, store=tmp_path, now=NOW.replace(hour=hour))
+    assert series.bars.index[-1] == pd.Timestamp(last)
+    assert len(series.notices) == (hour == 3)
+
+
+def test_the_imports_stay_light():
+    script = (
+        "import sys, imfcast.data.settings; print('pandas' in sys.modules); import imfcast.data.load;"
+        "heavy = {'arch', 'baostock', 'exchange_calendars', 'mlflow', 'prefect', 'tushare'};"
+        "print(sorted(heavy & {*sys.modules}))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "[]"]

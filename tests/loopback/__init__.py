@@ -1,0 +1,1 @@
+"""Stand-ins for the market-data services, on loopback, for the real clients to talk to."""
