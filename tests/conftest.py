@@ -17,6 +17,9 @@ os.environ.update(
     HOME=str(HOME),
     USERPROFILE=str(HOME),
     IMFCAST_HOME=str(HOME / "workspace"),
+    # Nothing listens on these ports, so a test that forgets its stand-in server cannot reach the real one.
+    IMFCAST_TUSHARE_URL="http://127.0.0.1:9",
+    IMFCAST_BAOSTOCK_ADDRESS="127.0.0.1:9",
     DO_NOT_TRACK="1",
     MLFLOW_DISABLE_TELEMETRY="true",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",

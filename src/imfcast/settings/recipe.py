@@ -1,0 +1,132 @@
+"""The settings that decide a model's numbers."""
+
+from datetime import date
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from imfcast.section import Section
+from imfcast.settings.features import FeatureSettings
+from imfcast.settings.names import BASELINES, DEFAULT_MODEL, Architecture, architecture_of
+
+Target = Literal["close", "open", "high", "low"]
+
+MAX_HORIZON = 20
+MAX_LOOKBACK = 20
+
+
+def split_commas(value: Any) -> Any:
+    """Let "a,b" stand for a list, and drop repeats."""
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",") if part.strip()]
+    if isinstance(value, list | tuple) and all(isinstance(part, str) for part in value):
+        return tuple(dict.fromkeys(value))
+    return value
+
+
+class DecompositionSettings(Section):
+    """How the trailing window of log prices is decomposed for each day."""
+
+    window: int = Field(default=256, ge=64, le=2048, description="Bars in each day's window.")
+    imfs: int = Field(default=5, ge=1, le=10, description="IMFs to keep; the rest is the residue.")
+    trials: int = Field(default=100, ge=1, le=1000, description="Noisy copies that are averaged.")
+    epsilon: float = Field(default=0.2, gt=0, le=1, description="The noise's size relative to the signal.")
+    snr: Literal["rising", "constant"] = Field(
+        default="rising", description="ICEEMDAN's signal-to-noise ratio from stage to stage."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of the noise.")
+
+
+class NetworkSettings(Section):
+    """The hyperparameters of a component's network."""
+
+    hidden: int = Field(default=16, ge=1, le=512, description="Units in each recurrent layer.")
+    layers: int = Field(default=1, ge=1, le=4, description="Recurrent layers.")
+    lookback: int = Field(default=10, ge=1, le=MAX_LOOKBACK, description="Days that the network reads.")
+    dropout: float = Field(default=0, ge=0, le=0.9, description="Dropout before the output layer.")
+    learning_rate: float = Field(default=0.01, gt=0, le=1, description="Adam's learning rate.")
+    weight_decay: float = Field(default=0.01, ge=0, le=10, description="Decoupled weight decay.")
+    batch_size: int = Field(default=128, ge=1, le=65536, description="Rows in a batch, for each 8 symbols.")
+    epochs: int = Field(default=60, ge=1, le=5000, description="The most passes over the training rows.")
+    patience: int = Field(default=6, ge=1, le=5000, description="Epochs without progress before stopping.")
+
+
+class TrainingSettings(Section):
+    """What a fit sees, and where it runs."""
+
+    origins: int = Field(default=1250, ge=245, le=10000, description="The latest days that a fit uses.")
+    intervals: Literal["learned", "range"] = Field(
+        default="learned", description="learned: a regression for each quantile. range: the baseline's bands."
+    )
+    device: Literal["cpu", "cuda"] = Field(default="cpu", description="Where the networks are trained.")
+    tuned_until: date | None = Field(
+        default=None, description="The last day that tuning saw. A backtest scores only later days."
+    )
+
+
+class Recipe(Section):
+    """Everything that, with the bars, determines a forecast."""
+
+    model: str = Field(
+        default=DEFAULT_MODEL,
+        description="[pca-][iceemdan-|ceemdan-|eemd-|emd-] and lstm, gru or elman; naive, range, garch or "
+        "arima; or the name of a variant.",
+    )
+    horizon: int = Field(default=5, ge=1, le=MAX_HORIZON, description="Trading days to forecast.")
+    target: tuple[Target, ...] = Field(
+        default=("close",), min_length=1, description="The prices to forecast."
+    )
+    pooled: bool = Field(default=False, description="Train one set of networks on all the symbols together.")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of the networks' weights and batches.")
+    features: FeatureSettings = Field(default=FeatureSettings(), description="The networks' inputs.")
+    decomposition: DecompositionSettings = Field(
+        default=DecompositionSettings(), description="The daily decomposition."
+    )
+    network: NetworkSettings = Field(
+        default=NetworkSettings(), description="Every network's hyperparameters."
+    )
+    components: dict[str, dict[str, float]] = Field(
+        default_factory=dict,
+        description='Changes to `network` for one component: {"imf1": {"hidden": 32}}. Components are imf1, '
+        "imf2, ..., residue; series, without a decomposition; and open, high and low.",
+    )
+    training: TrainingSettings = Field(default=TrainingSettings(), description="What a fit sees.")
+
+    _split_targets = field_validator("target", mode="before")(split_commas)
+
+    @model_validator(mode="after")
+    def _components_exist(self) -> Self:
+        imfs = [f"imf{k + 1}" for k in range(self.decomposition.imfs)]
+        known = [*imfs, "residue", "series", "open", "high", "low"]
+        for component, changes in self.components.items():
+            if component not in known:
+                raise ValueError(f"components.{component} is no component. Use {', '.join(known)}")
+            try:
+                NetworkSettings.model_validate(changes)
+            except ValueError as error:
+                first = error.errors()[0]  # type: ignore[attr-defined]
+                raise ValueError(f"components.{component}.{first['loc'][0]}: {first['msg']}") from None
+        return self
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model in BASELINES
+
+    @property
+    def architecture(self) -> Architecture:
+        return architecture_of(self.model)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The components whose changes add up to the close's log return."""
+        if self.architecture.method is None:
+            return ("series",)
+        return (*(f"imf{k + 1}" for k in range(self.decomposition.imfs)), "residue")
+
+    @property
+    def networks(self) -> tuple[str, ...]:
+        """The components that get a network: the parts, and one for each target but the close."""
+        return () if self.is_baseline else (*self.parts, *(t for t in self.target if t != "close"))
+
+    def network_of(self, component: str) -> NetworkSettings:
+        return NetworkSettings.model_validate(self.network.model_dump() | self.components.get(component, {}))

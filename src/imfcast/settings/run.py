@@ -1,0 +1,117 @@
+"""All the settings of a run."""
+
+import re
+from datetime import date
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from imfcast.data.settings import DataSettings
+from imfcast.section import Section
+from imfcast.settings.names import BASELINES, DEFAULT_MODEL, architecture_of, is_model_name
+from imfcast.settings.recipe import Recipe, split_commas
+
+# A variant changes the method only, so that all the models of a backtest forecast the same things.
+_VARIABLE = ("model", "features", "decomposition", "network", "components", "training")
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, table by table."""
+    result = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if nested else value
+    return result
+
+
+class BacktestSettings(Section):
+    """The walk-forward backtest."""
+
+    models: tuple[str, ...] = Field(
+        default=(),
+        description="Models or variants to compare. Empty: `model` and all variants. Naive is added.",
+    )
+    start: date | None = Field(default=None, description="Ignore the bars before this date.")
+    end: date | None = Field(default=None, description="Ignore the bars after this date.")
+    test_start: date | None = Field(
+        default=None, description="The first date that is forecast. Unset: the last 252 bars are."
+    )
+    refit_every: int = Field(default=63, ge=1, description="Bars from one refit to the next.")
+    seeds: int = Field(default=1, ge=1, le=100, description="Repeat each network model with this many seeds.")
+
+    _split_models = field_validator("models", mode="before")(split_commas)
+
+    @model_validator(mode="after")
+    def _dates_are_in_order(self) -> Self:
+        given = [day for day in (self.start, self.test_start, self.end) if day]
+        if given != sorted(given):
+            raise ValueError("the dates must be in the order start, test_start, end")
+        return self
+
+
+class RunnerSettings(Section):
+    """Where the tasks run. This never changes the numbers."""
+
+    kind: Literal["threads", "dask"] = Field(
+        default="threads", description="dask needs imfcast's dask extra."
+    )
+    workers: int | None = Field(default=None, ge=1, le=512, description="Tasks at a time. Unset: one a core.")
+    address: str | None = Field(
+        default=None, description="A Dask scheduler, such as tcp://host:8786. Unset: a local cluster."
+    )
+
+
+class Settings(Recipe):
+    """The settings of imfcast."""
+
+    watchlist: tuple[str, ...] = Field(
+        default=(), description="Codes such as 600519.SH, files, folders of files, or sample:sp500."
+    )
+    as_of: date | None = Field(default=None, description="Forecast as on this evening, seeing nothing later.")
+    project: str | None = Field(
+        default=None,
+        pattern=r"^\w[\w-]{0,39}$",
+        description="Prefixes experiments, registered models and deployments, so that servers can be shared.",
+    )
+    experiment: str | None = Field(
+        default=None, min_length=1, max_length=200, description="The MLflow experiment. Unset: the command."
+    )
+    name: str | None = Field(default=None, min_length=1, max_length=200, description="The MLflow run's name.")
+    language: Literal["auto", "en", "zh"] = Field(
+        default="auto", description="The language of the reports. auto follows the locale."
+    )
+    cache_gb: float = Field(default=5, ge=0, description="The size that the cache is trimmed to after a run.")
+    variants: dict[str, dict[str, Any]] = Field(
+        default_factory=dict,
+        description=f"Models of your own: a name, and its changes to {', '.join(_VARIABLE)}.",
+    )
+    data: DataSettings = Field(default=DataSettings(), description="Sources and files.")
+    backtest: BacktestSettings = Field(default=BacktestSettings(), description="The backtest.")
+    runner: RunnerSettings = Field(default=RunnerSettings(), description="Where the tasks run.")
+
+    @model_validator(mode="after")
+    def _models_exist(self) -> Self:
+        for name, changes in self.variants.items():
+            if is_model_name(name) or not re.fullmatch(r"\w[\w.-]{0,59}", name):
+                raise ValueError(f"variant {name!r} needs a name of its own, in letters, digits, _, . and -")
+            if fixed := [key for key in changes if key not in _VARIABLE]:
+                raise ValueError(f"variants.{name} cannot set {fixed[0]}, only {', '.join(_VARIABLE)}")
+        for name in (self.model, *self.backtest.models, *self.variants):
+            if (model := self.recipe(name).model) not in BASELINES:
+                architecture_of(model)
+        return self
+
+    @property
+    def last_backtest_day(self) -> date | None:
+        return min(filter(None, (self.as_of, self.backtest.end)), default=None)
+
+    def recipe(self, name: str | None = None) -> Recipe:
+        """The recipe of a model or a variant, by default of `model`."""
+        name = name or self.model
+        values = self.model_dump(include=set(Recipe.model_fields))
+        if name not in self.variants:
+            values["model"] = name
+        elif self.model in self.variants:
+            values["model"] = DEFAULT_MODEL
+        recipe = Recipe.model_validate(merged(values, self.variants.get(name, {})))
+        return recipe.model_copy(update={"pooled": False}) if recipe.is_baseline else recipe
