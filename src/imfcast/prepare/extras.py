@@ -1,0 +1,75 @@
+"""The user's own inputs, joined to the bars backward only."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from imfcast.data.load import read_dated
+from imfcast.data.series import Series
+from imfcast.data.settings import DataSettings
+from imfcast.errors import DataError
+from imfcast.notice import Notice
+from imfcast.prepare.prices import adjusted
+from imfcast.settings.features import Extra
+
+Outside = pd.Series | Series  # a dated file's values, or another symbol's bars
+
+
+def column_of(extra: Extra) -> str:
+    return f"extra_{extra.name}"
+
+
+def read_outside(extra: Extra, settings: DataSettings, load: Callable[[str], list[Series]]) -> Outside | None:
+    """What an extra needs from outside the bars. `load` reads a code or a file of bars."""
+    if extra.file:
+        return read_dated(extra.file, extra.column, settings)
+    if not extra.series:
+        return None
+    found = load(extra.series)
+    if len(found) > 1:
+        raise DataError(f"The extra {extra.name} has {len(found)} symbols in {extra.series}. Keep only one.")
+    return found[0]
+
+
+def with_extra(series: Series, extra: Extra, outside: Outside | None) -> Series:
+    """The series with a column that holds, for each bar, the extra's latest value known that evening."""
+    if isinstance(outside, Series):
+        # New York closes after Shanghai, so its bar of the same date lies in Shanghai's future.
+        lag, kind = int(outside.calendar.timezone != series.calendar.timezone), "return"
+        values = adjusted(outside.bars).close
+    elif outside is not None:
+        values, lag, kind = outside, 1, "level"
+    else:
+        values, lag, kind = _own_column(series, extra), 0, "level"
+    values = _transformed(values.dropna(), extra.transform or kind)
+    known = values.set_axis(values.index + pd.Timedelta(days=lag if extra.lag is None else extra.lag))
+    joined = known.reindex(series.bars.index, method="ffill", tolerance=pd.Timedelta(days=extra.max_age))
+    if joined.isna().all():
+        raise DataError(
+            f"The extra {extra.name} has no value for any bar of {series.symbol}. Check its dates and max_age."
+        )
+    stale = Notice(
+        f"The extra {extra.name} has no value within {extra.max_age} days of the last bar; its mean is used.",
+        f"附加输入 {extra.name} 在最后一根K线前 {extra.max_age} 天内没有数据，已用均值代替。",
+    )
+    notices = (*series.notices, stale) if np.isnan(joined.iloc[-1]) else series.notices
+    return replace(series, bars=series.bars.assign(**{column_of(extra): joined}), notices=notices)
+
+
+def _own_column(series: Series, extra: Extra) -> pd.Series:
+    names = {str(name).casefold(): name for name in series.bars}
+    if (name := names.get(str(extra.column).casefold())) is None:
+        raise DataError(
+            f"{series.symbol} has no numeric column {extra.column!r} for the extra {extra.name}. "
+            f"Choose from {', '.join(map(str, series.bars))}."
+        )
+    return series.bars[name].astype(float)
+
+
+def _transformed(values: pd.Series, kind: str) -> pd.Series:
+    if kind == "return":
+        values = np.log(values.where(values > 0))
+    values = values if kind == "level" else values.diff()
+    return values[np.isfinite(values)]

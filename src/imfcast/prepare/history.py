@@ -1,0 +1,100 @@
+"""How much history a model needs, and what to do with less."""
+
+from datetime import date
+
+import numpy as np
+
+from imfcast.data.actions import require_adjusted
+from imfcast.data.series import Series
+from imfcast.errors import DataError
+from imfcast.notice import Notice
+from imfcast.settings.features import NEED_VOLUME, parse_indicator
+from imfcast.settings.recipe import MAX_LOOKBACK, Recipe
+
+MIN_BARS = 120
+LEAD = MAX_LOOKBACK  # rows before a fit's first origin, which that origin looks back on
+_MIN_ORIGINS = 244
+
+_SECONDS_A_TRIAL = {"eemd": 0.008, "ceemdan": 0.015}  # PyEMD on one core, for 256 points
+
+
+def bars_needed(recipe: Recipe) -> int:
+    return MIN_BARS if recipe.is_baseline else recipe.decomposition.window + _MIN_ORIGINS
+
+
+def bars_until(series: Series, day: date) -> int:
+    return int(np.searchsorted(series.bars.index, np.datetime64(day), side="right"))
+
+
+def first_row(series: Series, recipe: Recipe, cutoff: date) -> int:
+    """The first bar that a fit up to `cutoff` reads."""
+    return max(0, bars_until(series, cutoff) - recipe.training.origins - LEAD)
+
+
+def lead_of(recipe: Recipe) -> int:
+    """The rows before an origin that predicting from it reads. GARCH and ARIMA replay all since their fit."""
+    return recipe.training.origins if recipe.is_baseline else LEAD
+
+
+def first_decomposed(recipe: Recipe, start: int) -> int:
+    """The first bar from `start` that gets components. Only a pool takes windows that are not yet full."""
+    return max(start + LEAD, (MIN_BARS if recipe.pooled else recipe.decomposition.window) - 1)
+
+
+def require_usable(series: Series, recipe: Recipe, cutoff: date) -> None:
+    """Refuse a series that no model could forecast from `cutoff`."""
+    count = bars_until(series, cutoff)
+    if count < MIN_BARS:
+        raise DataError(
+            f"{series.symbol} has too short a history: {count} bars up to {cutoff}. "
+            f"Give at least {MIN_BARS}, and {bars_needed(recipe)} for {recipe.model}."
+        )
+    used = series.bars.iloc[first_row(series, recipe, cutoff) : count]
+    if used["close"].iloc[-MIN_BARS:].nunique() == 1:
+        raise DataError(
+            f"{series.symbol} has a constant close of {used['close'].iloc[-1]:g} in its last {MIN_BARS} bars, "
+            "so there is nothing to forecast. Check that the right column was exported."
+        )
+    if recipe.target != ("close",) and not series.until(cutoff).has_range:
+        raise DataError(f"{series.symbol} has no highs and lows. Use --target close, or export them too.")
+    require_adjusted(series, used.index[0].date())
+
+
+def require_recent_bars(series: Series, recipe: Recipe) -> None:
+    """Refuse fewer bars than a fitted model's inputs reach back."""
+    needed = MIN_BARS if recipe.is_baseline or recipe.pooled else max(MIN_BARS, recipe.decomposition.window)
+    if len(series.bars) < needed:
+        raise DataError(f"{series.symbol} has {len(series.bars)} bars. Give the model at least {needed}.")
+
+
+def too_short_notice(series: Series, recipe: Recipe) -> Notice:
+    count, needed = len(series.bars), bars_needed(recipe)
+    return Notice(
+        f"{series.symbol} has {count} bars and {recipe.model} needs {needed}, so this is the forecast of the "
+        "range baseline.",
+        f"{series.symbol} 只有 {count} 根K线，而 {recipe.model} 需要 {needed} 根，因此给出 range 基准模型的预测。",
+    )
+
+
+def volume_notices(series: Series, recipe: Recipe) -> list[Notice]:
+    needing = sorted({parse_indicator(text)[0] for text in recipe.features.indicators} & NEED_VOLUME)
+    if recipe.is_baseline or "volume" in series.bars or not needing:
+        return []
+    names = ", ".join(needing)
+    return [
+        Notice(
+            f"{series.symbol} has no volume, so these features are left out: {names}.",
+            f"{series.symbol} 没有成交量，未使用以下特征：{names}。",
+        )
+    ]
+
+
+def slow_method_warning(recipe: Recipe, windows: int, workers: int) -> str | None:
+    """A warning for decompositions that take far longer than ICEEMDAN's few seconds."""
+    method, settings = recipe.architecture.method, recipe.decomposition
+    if method not in ("emd", "eemd", "ceemdan") or not windows:
+        return None
+    each = _SECONDS_A_TRIAL[method] * settings.trials if method in _SECONDS_A_TRIAL else 0.008
+    seconds = each * windows * settings.window / 256 / workers
+    duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} seconds"
+    return f"PyEMD's {method.upper()} will take about {duration} for {windows:,} windows."

@@ -1,0 +1,134 @@
+"""Technical indicators from `ta`, raw as the papers use them and free of scale as a forecast needs them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ta import momentum, trend, volatility, volume
+
+from imfcast.prepare.risk import typical_range
+from imfcast.settings.features import NEED_VOLUME, parse_indicator
+
+Columns = dict[str, pd.Series]
+
+# How a column is freed of scale; those not named here are oscillators, which have none.
+_PRICE_LEVELS = {"sma", "ema", "bb_mid", "bb_high", "bb_low", "donchian_high", "donchian_low"}
+_PRICE_GAPS = {"macd", "macd_signal", "macd_diff", "atr"}
+_PERCENTAGES = {"bb_width", "roc"}
+
+
+def _macd(bars: pd.DataFrame, **parameters: Any) -> Columns:
+    macd = trend.MACD(bars.close, **parameters)
+    return {"macd": macd.macd(), "macd_signal": macd.macd_signal(), "macd_diff": macd.macd_diff()}
+
+
+def _stochrsi(bars: pd.DataFrame, **parameters: Any) -> Columns:
+    rsi = momentum.StochRSIIndicator(bars.close, **parameters)
+    return {"stochrsi": rsi.stochrsi(), "stochrsi_k": rsi.stochrsi_k(), "stochrsi_d": rsi.stochrsi_d()}
+
+
+def _bollinger(bars: pd.DataFrame, **parameters: Any) -> Columns:
+    bands = volatility.BollingerBands(bars.close, **parameters)
+    return {
+        "bb_mid": bands.bollinger_mavg(),
+        "bb_high": bands.bollinger_hband(),
+        "bb_low": bands.bollinger_lband(),
+        "bb_width": bands.bollinger_wband(),
+        "bb_position": bands.bollinger_pband(),
+        "bb_above": bands.bollinger_hband_indicator(),
+        "bb_below": bands.bollinger_lband_indicator(),
+    }
+
+
+def _padded(bars: pd.DataFrame, window: int) -> pd.DataFrame:
+    """ADX and ATR raise on short input. Rows added at the end cannot change the rows before them."""
+    return bars.reindex(range(max(len(bars), 2 * window + 2))).ffill()
+
+
+def _warmed(column: pd.Series, rows: int) -> pd.Series:
+    """ADX and ATR warm up as zeros, which would pass for readings."""
+    return column.where(np.arange(len(column)) >= rows)
+
+
+def _adx(bars: pd.DataFrame, window: int) -> Columns:
+    bars = _padded(bars, window)
+    adx = trend.ADXIndicator(bars.high, bars.low, bars.close, window)
+    columns = {"adx": adx.adx(), "adx_plus": adx.adx_pos(), "adx_minus": adx.adx_neg()}
+    return {name: _warmed(column, 2 * window) for name, column in columns.items()}
+
+
+def _atr(bars: pd.DataFrame, window: int) -> Columns:
+    bars = _padded(bars, window)
+    return {"atr": _warmed(volatility.average_true_range(bars.high, bars.low, bars.close, window), window)}
+
+
+def _kdj(bars: pd.DataFrame, window: int) -> Columns:
+    """As Chinese terminals draw it: K and D smooth the raw stochastic value with a weight of 1/3."""
+    k = momentum.stoch(bars.high, bars.low, bars.close, window).ewm(alpha=1 / 3, adjust=False).mean()
+    d = k.ewm(alpha=1 / 3, adjust=False).mean()
+    return {"kdj_k": k, "kdj_d": d, "kdj_j": 3 * k - 2 * d}
+
+
+_INDICATORS: dict[str, Callable[..., Columns]] = {
+    "sma": lambda b, **p: {"sma": trend.sma_indicator(b.close, **p)},
+    "ema": lambda b, **p: {"ema": trend.ema_indicator(b.close, **p)},
+    "macd": _macd,
+    "rsi": lambda b, **p: {"rsi": momentum.rsi(b.close, **p)},
+    "stochrsi": _stochrsi,
+    "bollinger": _bollinger,
+    "adx": _adx,
+    "obv": lambda b: {"obv": volume.on_balance_volume(b.close, b.volume)},
+    "kdj": _kdj,
+    "stochastic": lambda b, **p: {
+        "stochastic": momentum.stoch(b.high, b.low, b.close, **p),
+        "stochastic_signal": momentum.stoch_signal(b.high, b.low, b.close, **p),
+    },
+    "williams_r": lambda b, **p: {"williams_r": momentum.williams_r(b.high, b.low, b.close, **p)},
+    "roc": lambda b, **p: {"roc": momentum.roc(b.close, **p)},
+    "tsi": lambda b, **p: {"tsi": momentum.tsi(b.close, **p)},
+    "cci": lambda b, **p: {"cci": trend.cci(b.high, b.low, b.close, **p)},
+    "aroon": lambda b, **p: {
+        "aroon_up": trend.aroon_up(b.high, b.low, **p),
+        "aroon_down": trend.aroon_down(b.high, b.low, **p),
+    },
+    "atr": _atr,
+    "donchian": lambda b, **p: {
+        "donchian_high": volatility.donchian_channel_hband(b.high, b.low, b.close, **p),
+        "donchian_low": volatility.donchian_channel_lband(b.high, b.low, b.close, **p),
+    },
+    "mfi": lambda b, **p: {"mfi": volume.money_flow_index(b.high, b.low, b.close, b.volume, **p)},
+    "cmf": lambda b, **p: {"cmf": volume.chaikin_money_flow(b.high, b.low, b.close, b.volume, **p)},
+}
+
+
+def raw_indicators(prices: pd.DataFrame, indicators: Sequence[str]) -> pd.DataFrame:
+    """Columns such as "sma(12)", NaN while they warm up. Without volume, those that need it are left out."""
+    bars = prices.reset_index(drop=True)
+    columns: Columns = {}
+    for text in indicators:
+        name, parameters = parse_indicator(text)
+        if name not in NEED_VOLUME or "volume" in bars:
+            suffix = f"({','.join(f'{value:g}' for value in parameters.values())})" if parameters else ""
+            with np.errstate(all="ignore"):  # a flat stretch divides zero by zero
+                found = _INDICATORS[name](bars, **parameters)
+            columns |= {column + suffix: values for column, values in found.items()}
+    table = pd.DataFrame(columns, index=bars.index, dtype=float)
+    return table.where(np.isfinite(table)).set_axis(prices.index)
+
+
+def scale_free_indicators(prices: pd.DataFrame, indicators: Sequence[str]) -> pd.DataFrame:
+    """The indicators in units of recent volatility, so that they mean the same at any price, for any symbol."""
+    table = raw_indicators(prices, indicators)
+    unit = typical_range(prices)
+    for column in table:
+        kind = column.partition("(")[0]
+        if kind in _PRICE_LEVELS:
+            table[column] = (table[column] / prices.close - 1) / unit
+        elif kind in _PRICE_GAPS:
+            table[column] = table[column] / prices.close / unit
+        elif kind in _PERCENTAGES:
+            table[column] = table[column] / 100 / unit
+        elif kind == "obv":  # its level depends for ever on where the history starts
+            table[column] = table[column].diff() / prices.volume.rolling(22).mean()
+    return table.where(np.isfinite(table))
