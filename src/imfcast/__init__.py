@@ -1,1 +1,39 @@
-"""Daily forecasts by PCA, ICEEMDAN and one LSTM per component."""
+"""Daily forecasts by PCA, ICEEMDAN and one LSTM per component, without look-ahead."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from imfcast.errors import DataError, ImfcastError, ImfcastWarning, InputError, ServiceError, SettingsError
+
+if TYPE_CHECKING:
+    from imfcast.api import backtest, forecast
+    from imfcast.data.load import read_bars
+    from imfcast.decomposition.iceemdan import iceemdan
+    from imfcast.evaluation.scores import score
+    from imfcast.settings.run import Settings
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError", "ImfcastError", "ImfcastWarning", "InputError", "ServiceError", "Settings", "SettingsError",
+    "backtest", "forecast", "iceemdan", "read_bars", "score",
+]  # fmt: skip
+
+# Imported on first use, so that `imfcast --help` does not wait for pandas and numba.
+_HOMES = {
+    "Settings": "settings.run",
+    "backtest": "api",
+    "forecast": "api",
+    "iceemdan": "decomposition.iceemdan",
+    "read_bars": "data.load",
+    "score": "evaluation.scores",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'imfcast' has no attribute {name!r}")
+    return getattr(import_module(f"imfcast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

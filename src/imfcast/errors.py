@@ -19,3 +19,7 @@ class SettingsError(InputError):
 
 class ServiceError(ImfcastError):
     """A data source, a server or the disk failed. The command line exits with 1."""
+
+
+class ImfcastWarning(UserWarning):
+    """How the Python API gives the notices that the command line prints."""

@@ -1,0 +1,108 @@
+"""Forecasts and backtests from Python, with no server and no files written."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from typing import Any
+
+import pandas as pd
+
+from imfcast.cores import core_count
+from imfcast.data.load import from_frame, is_code, read_bars
+from imfcast.data.series import Series
+from imfcast.errors import ImfcastWarning, SettingsError
+from imfcast.pipeline import local
+from imfcast.pipeline.plan import Outsides, Plan, backtest_models, plan_backtest, plan_forecast, read_outsides
+from imfcast.prepare.history import slow_method_warning
+from imfcast.prepare.inputs import windows_of
+from imfcast.settings.loading import load_settings
+from imfcast.settings.run import Settings
+from imfcast.table import joined
+
+Bars = pd.DataFrame | Mapping[str, pd.DataFrame]
+Config = Settings | str | os.PathLike[str] | None
+
+
+def forecast(
+    bars: Bars,
+    horizon: int | None = None,
+    target: str | Sequence[str] | None = None,
+    model: str | None = None,
+    as_of: str | date | None = None,
+    seed: int | None = None,
+    *,
+    settings: Config = None,
+    pooled: bool | None = None,
+) -> pd.DataFrame:
+    """The forecast table from the last bar up to `as_of`, for a DataFrame of bars or a dict of them by symbol.
+
+    An argument left out comes from `settings`, the settings model or a TOML file, and otherwise is: 5 steps of
+    the close, by "pca-iceemdan-lstm", with seed 0.
+    """
+    flags = {"horizon": horizon, "target": target, "model": model, "seed": seed, "pooled": pooled}
+    chosen = load_settings(settings, flags | {"as_of": _day(as_of, "as_of")})
+    pool = _pool(bars, chosen, chosen.as_of)
+    return _run(plan_forecast(pool, chosen, _outsides(chosen, [chosen.model])), chosen)
+
+
+def backtest(
+    bars: Bars,
+    models: str | Sequence[str] | None = None,
+    test_start: str | date | None = None,
+    horizon: int | None = None,
+    target: str | Sequence[str] | None = None,
+    seed: int | None = None,
+    *,
+    settings: Config = None,
+    pooled: bool | None = None,
+) -> pd.DataFrame:
+    """The forecast table of a walk-forward backtest, which always includes naive. Pass it to `score`.
+
+    `test_start` is the first date that is forecast. An argument left out comes from `settings`, and otherwise
+    is: 1 step of the close, by "pca-iceemdan-lstm", over the last 252 bars, with seed 0.
+    """
+    flags: dict[str, Any] = {"horizon": horizon, "target": target, "seed": seed, "pooled": pooled}
+    flags |= {"backtest.models": models, "backtest.test_start": _day(test_start, "test_start")}
+    chosen = load_settings(settings, flags | {"backtest.seeds": 1}, defaults={"horizon": 1})
+    pool = _pool(bars, chosen, chosen.last_backtest_day)
+    return _run(plan_backtest(pool, chosen, _outsides(chosen, backtest_models(chosen))), chosen)
+
+
+def _day(value: str | date | None, name: str) -> date | None:
+    try:
+        return None if value is None else date.fromisoformat(str(pd.Timestamp(str(value)).date()))
+    except ValueError:
+        raise SettingsError(f"{name} is {value!r}, which is no date. Write it like 2024-01-31.") from None
+
+
+def _pool(bars: Bars, settings: Settings, as_of: date | None) -> list[Series]:
+    if not isinstance(bars, Mapping):
+        return [from_frame(bars, None, settings.data, as_of)]
+    return [from_frame(frame, str(symbol), settings.data, as_of) for symbol, frame in bars.items()]
+
+
+def _outsides(settings: Settings, models: Sequence[str]) -> Outsides:
+    plain = settings.data.model_copy(update={"symbol": None})
+
+    def load(spec: str) -> list[Series]:
+        if is_code(spec):
+            raise SettingsError(
+                f"The Python API calls no data source. Give the extra series {spec} as a file."
+            )
+        return [from_frame(read_bars(spec, settings=plain), None, plain)]
+
+    return read_outsides(settings, models, load)
+
+
+def _run(plans: Sequence[Plan], settings: Settings) -> pd.DataFrame:
+    workers = settings.runner.workers or core_count()
+    messages = [notice.en for plan in plans for series in plan.pool for notice in series.notices]
+    for plan in (plan for plan in plans if not plan.recipe.is_baseline):
+        count = sum(len(windows_of(series, plan.recipe, plan.start(series))) for series in plan.pool)
+        messages += filter(None, [slow_method_warning(plan.recipe, count, 1)])
+    for message in dict.fromkeys(messages):
+        warnings.warn(message, ImfcastWarning, stacklevel=3)
+    with ThreadPoolExecutor(workers) as threads:
+        return joined(local.run(plans, threads))

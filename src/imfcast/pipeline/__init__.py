@@ -1,0 +1,1 @@
+"""Prepare, fit and predict, put together: what to run, and running it in this process."""
