@@ -1,0 +1,51 @@
+"""What each kind of run found: all that the terminal, the reports and MLflow draw on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from imfcast.arrays import Floats
+from imfcast.data.series import Series
+from imfcast.evaluation.verdict import verdict
+from imfcast.models.fitted import Fitted
+from imfcast.notice import Notice
+from imfcast.settings.run import Settings
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One symbol's forecast."""
+
+    series: Series
+    label: str
+    model: Fitted
+    table: pd.DataFrame
+    scores: pd.DataFrame  # held out, of the model and of the baselines that it is measured against
+    contributions: dict[str, Floats]  # by part, its share of the close's log return at each step
+    components: pd.DataFrame  # the last window by date, a column a part, in log price less the last; or empty
+
+    @property
+    def verdicts(self) -> list[Notice]:
+        return [verdict(self.scores, self.series.symbol, self.label, t) for t in self.model.recipe.target]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    settings: Settings
+    table: pd.DataFrame  # of the first seed
+    scores: pd.DataFrame  # as `score` gives them
+    pairs: pd.DataFrame  # as `pairwise` gives them
+    leaderboard: pd.DataFrame  # by model, target and step, over all the symbols
+    seeds: pd.DataFrame  # by model, target and step, the spread over seeds; empty for one seed
+    ranking: pd.DataFrame  # a pool's rank IC and top-minus-bottom return; otherwise empty
+    notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """Where a run's output went."""
+
+    folder: Path
+    report: Path | None
+    mlflow_run: str | None

@@ -1,0 +1,60 @@
+"""A fitted model on disk: JSON and an .npz of its arrays, with no pickle."""
+
+import json
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from imfcast.data.calendar import TradingCalendar
+from imfcast.errors import DataError
+from imfcast.models.fitted import Fitted
+from imfcast.workspace.records import put_together, take_apart
+
+FORMAT = 1
+_CALENDARS = TypeAdapter(list[tuple[TradingCalendar, list[str]]])
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    label: str
+    model: Fitted
+    scores: pd.DataFrame  # held out
+    calendars: dict[str, TradingCalendar]  # by symbol; a source may know holidays that no package does yet
+
+
+def save_model(stored: StoredModel, folder: Path) -> None:
+    text, arrays = take_apart(stored.model)
+    sharing: dict[TradingCalendar, list[str]] = {}
+    for symbol, calendar in stored.calendars.items():
+        sharing.setdefault(calendar, []).append(symbol)
+    description = {
+        "format": FORMAT,
+        "label": stored.label,
+        "model": json.loads(text),
+        "scores": json.loads(stored.scores.to_json(orient="table", index=False, double_precision=15)),
+        "calendars": _CALENDARS.dump_python(list(sharing.items()), mode="json"),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "model.json").write_text(json.dumps(description), encoding="utf-8")
+    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+
+
+def load_model(folder: Path) -> StoredModel:
+    description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+    if description["format"] > FORMAT:
+        raise DataError(
+            f"The model has format {description['format']}, from a newer imfcast. Upgrade imfcast."
+        )
+    with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
+        model = put_together(Fitted, json.dumps(description["model"]), dict(arrays))
+    sharing = _CALENDARS.validate_python(description["calendars"])
+    return StoredModel(
+        description["label"],
+        model,
+        pd.read_json(StringIO(json.dumps(description["scores"])), orient="table"),
+        {symbol: calendar for calendar, symbols in sharing for symbol in symbols},
+    )

@@ -1,0 +1,110 @@
+"""The MLflow store: the user's own, or SQLite in the workspace."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
+
+from imfcast.workspace.files import atomic
+from imfcast.workspace.home import Workspace
+
+_MAX_PARAMETER = 6000
+
+
+def _sqlite_uri(path: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite", database=path.as_posix()).render_as_string()
+
+
+def tracking_uri(workspace: Workspace) -> str:
+    """MLFLOW_TRACKING_URI, else the workspace's database, which is made here if need be."""
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return uri
+    database = workspace.mlflow / "mlflow.db"
+    workspace.mlflow.mkdir(exist_ok=True)
+    # A creation that is raced or cut short breaks the database for good, so it only ever appears whole.
+    with FileLock(workspace.mlflow / "create.lock"):
+        if not database.exists():
+            with atomic(database) as scratch:
+                engine = create_sqlalchemy_engine(_sqlite_uri(scratch))
+                _initialize_tables(engine)
+                engine.dispose()
+        MlflowClient(_sqlite_uri(database))  # adds the rows that every store starts with
+    return _sqlite_uri(database)
+
+
+class Store:
+    """Runs are named by id throughout, because MLflow's notion of an active run does not survive threads."""
+
+    def __init__(self, workspace: Workspace, project: str | None = None) -> None:
+        self.workspace, self.project = workspace, project
+        self.uri = tracking_uri(workspace)
+        self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+
+    @property
+    def is_remote(self) -> bool:
+        return self.uri.startswith(("http://", "https://", "databricks"))
+
+    def experiment(self, name: str) -> str:
+        """The id of the project's experiment of this name. One that the user has deleted stays deleted."""
+        name = f"{self.project}/{name}" if self.project else name
+        # A server keeps artifacts in a place of its own; without one, they would land in the current folder.
+        location = None if self.is_remote else (self.workspace.mlflow / "artifacts").as_uri()
+        number, attempt = 1, name
+        while True:
+            found = self.client.get_experiment_by_name(attempt)
+            if found is None:
+                try:
+                    tags = {"mlflow.experimentKind": "custom_model_development"}
+                    return str(self.client.create_experiment(attempt, location, tags))
+                except MlflowException as error:
+                    if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another run was first
+                        raise
+            elif found.lifecycle_stage == "active":
+                return str(found.experiment_id)
+            else:
+                number += 1
+                attempt = f"{name} ({number})"
+
+    @contextmanager
+    def run(
+        self, experiment: str, name: str, tags: Mapping[str, str] | None = None, parent: str | None = None
+    ) -> Iterator[str]:
+        """The id of a new run, which ends as finished or failed with the block."""
+        nesting = {"mlflow.parentRunId": parent} if parent else {}
+        run_id: str = self.client.create_run(
+            experiment, tags={**(tags or {}), **nesting}, run_name=name
+        ).info.run_id
+        status = "FAILED"
+        try:
+            yield run_id
+            status = "FINISHED"
+        finally:
+            self.client.set_terminated(run_id, status)
+
+    def log(
+        self,
+        run_id: str,
+        parameters: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float | Mapping[int, float]] | None = None,
+    ) -> None:
+        """A metric is one value, or values by step. Those that are not finite are left out."""
+        now = int(time.time() * 1000)
+        points = [
+            Metric(name, float(value), now, step)
+            for name, values in (metrics or {}).items()
+            for step, value in (values if isinstance(values, Mapping) else {0: values}).items()
+            if math.isfinite(value)
+        ]
+        texts = [Param(name, str(value)[:_MAX_PARAMETER]) for name, value in (parameters or {}).items()]
+        self.client.log_batch(run_id, points, texts)

@@ -1,0 +1,51 @@
+"""Where everything is kept."""
+
+import os
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from imfcast.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def cache(self) -> Path:
+        """Each stage's output. It can all be recomputed, so it is safe to delete."""
+        return self.root / "cache"
+
+    @property
+    def bars(self) -> Path:
+        return self.root / "bars"
+
+    @property
+    def runs(self) -> Path:
+        """A folder for each run, with its tables and its report."""
+        return self.root / "runs"
+
+    @property
+    def mlflow(self) -> Path:
+        return self.root / "mlflow"
+
+    @property
+    def prefect(self) -> Path:
+        return self.root / "prefect"
+
+    def new_run_folder(self, command: str, now: datetime) -> Path:
+        return self.runs / f"{now:%Y%m%d-%H%M%S}-{command}-{uuid.uuid4().hex[:4]}"
+
+
+def open_workspace() -> Workspace:
+    """The folder that IMFCAST_HOME names, by default ~/.imfcast, made if need be."""
+    root = Path(os.environ.get("IMFCAST_HOME") or "~/.imfcast").expanduser().absolute()
+    try:
+        root.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot use {root} as the workspace: {error.strerror}. Set IMFCAST_HOME to a folder you can write to."
+        ) from None
+    return Workspace(root)
