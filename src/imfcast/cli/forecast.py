@@ -1,0 +1,49 @@
+"""imfcast forecast"""
+
+from typing import Annotated
+
+from typer import Option
+
+from imfcast.cli import options
+
+
+def forecast(
+    series: options.Series = None,
+    horizon: options.Horizon = None,
+    target: options.Target = None,
+    model: options.Model = None,
+    as_of: Annotated[str | None, Option(metavar="DATE", help="Forecast as on this evening.")] = None,
+    pooled: options.Pooled = False,
+    symbol: options.Symbol = None,
+    config: options.Config = None,
+    pairs: options.Set = None,
+    experiment: options.Experiment = None,
+    name: options.Name = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Forecast the next trading days (5 by default), with intervals."""
+    from imfcast.cli import running, terminal
+    from imfcast.cli.forecast_view import say_forecast
+    from imfcast.pipeline.plan import plan_forecast
+    from imfcast.settings.loading import load_settings
+    from imfcast.table import joined
+
+    flags = {
+        "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
+        "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
+    }  # fmt: skip
+    settings = load_settings(config, flags, pairs or ())
+    running.check_early(settings, [settings.model], settings.as_of, plan_forecast, out)
+    with running.flow_session("imfcast.flows.forecast"):
+        from imfcast.flows.forecast import forecast as flow
+
+        forecasts, saved = flow(settings)
+    for found in forecasts:
+        if as_json:
+            terminal.say_notices(found.series.notices, aside=True)
+        else:
+            say_forecast(found)
+    terminal.say(aside=as_json)
+    terminal.deliver(joined(found.table for found in forecasts), out, as_json)
+    terminal.say_saved(saved, out, aside=as_json)

@@ -1,0 +1,64 @@
+"""What the commands do around a flow: check the input first, and then show progress."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+
+from imfcast.data.load import expand, is_code, load
+from imfcast.data.series import Series
+from imfcast.deployments.environment import configure
+from imfcast.deployments.session import prefect_session
+from imfcast.errors import SettingsError
+from imfcast.pipeline.plan import Outsides, read_outsides
+from imfcast.settings.run import Settings
+from imfcast.workspace.home import open_workspace
+from imfcast.workspace.outputs import require_writable
+
+
+def check_early(
+    settings: Settings,
+    models: Sequence[str],
+    as_of: date | None,
+    plan: Callable[[list[Series], Settings, Outsides], object],
+    out: Path | None = None,
+) -> None:
+    """Raise whatever is wrong with the input, as far as that is known without a server or a data source."""
+    if out is not None:
+        require_writable(out)
+    specs = expand(settings.watchlist, settings.data)
+    if not specs:
+        raise SettingsError("No series was given. Name one, such as sample:sp500, or set the watchlist.")
+    recipes = [settings.recipe(model) for model in models]
+    if any(recipe.training.device == "cuda" and not recipe.is_baseline for recipe in recipes):
+        from imfcast.models.training import require_device
+
+        require_device("cuda")
+    store, now = open_workspace().bars, datetime.now().astimezone()
+    files = [spec for spec in specs if not is_code(spec)]
+    pool = [
+        series for spec in files for series in load(spec, settings.data, store=store, now=now, as_of=as_of)
+    ]
+    others = [extra.series for recipe in recipes for extra in recipe.features.extras if extra.series]
+    if files == specs and not any(map(is_code, others)):
+        plain = settings.data.model_copy(update={"symbol": None})
+        plan(
+            pool,
+            settings,
+            read_outsides(settings, models, lambda s: load(s, plain, store=store, now=now, as_of=as_of)),
+        )
+
+
+@contextmanager
+def flow_session(flow_module: str) -> Iterator[None]:
+    """Import the flow's module inside this block, not before it."""
+    workspace = open_workspace()
+    configure(workspace)
+    print("Starting Prefect", file=sys.stderr)
+    with prefect_session(workspace, flow_module):
+        progress = logging.getLogger("imfcast.progress")
+        progress.setLevel(logging.INFO)
+        progress.addHandler(logging.StreamHandler(sys.stderr))
+        yield
