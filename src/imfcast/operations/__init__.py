@@ -1,0 +1,1 @@
+"""The daily operation: the track record, the champions, notifications and expiry."""
