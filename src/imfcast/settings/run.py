@@ -9,7 +9,9 @@ from pydantic import Field, field_validator, model_validator
 from imfcast.data.settings import DataSettings
 from imfcast.section import Section
 from imfcast.settings.names import BASELINES, DEFAULT_MODEL, architecture_of, is_model_name
+from imfcast.settings.operations import DailySettings, ServeSettings
 from imfcast.settings.recipe import Recipe, split_commas
+from imfcast.settings.research import ReproduceSettings, TuneSettings
 
 # A variant changes the method only, so that all the models of a backtest forecast the same things.
 _VARIABLE = ("model", "features", "decomposition", "network", "components", "training")
@@ -87,7 +89,11 @@ class Settings(Recipe):
     )
     data: DataSettings = Field(default=DataSettings(), description="Sources and files.")
     backtest: BacktestSettings = Field(default=BacktestSettings(), description="The backtest.")
+    reproduce: ReproduceSettings = Field(default=ReproduceSettings(), description="A paper's experiment.")
+    tune: TuneSettings = Field(default=TuneSettings(), description="The search for hyperparameters.")
     runner: RunnerSettings = Field(default=RunnerSettings(), description="Where the tasks run.")
+    daily: DailySettings = Field(default=DailySettings(), description="The evening's run.")
+    serve: ServeSettings = Field(default=ServeSettings(), description="The servers of `imfcast serve`.")
 
     @model_validator(mode="after")
     def _models_exist(self) -> Self:

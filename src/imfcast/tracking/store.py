@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -54,6 +55,11 @@ class Store:
     @property
     def is_remote(self) -> bool:
         return self.uri.startswith(("http://", "https://", "databricks"))
+
+    @property
+    def address(self) -> str | None:
+        """Where a browser finds the user's own server: its URL, less any password."""
+        return re.sub(r"//[^/]*@", "//", self.uri).rstrip("/") if self.uri.startswith("http") else None
 
     def experiment(self, name: str) -> str:
         """The id of the project's experiment of this name. One that the user has deleted stays deleted."""

@@ -14,6 +14,16 @@ class Workspace:
     root: Path
 
     @property
+    def config(self) -> Path:
+        """Where `imfcast init` writes the settings."""
+        return self.root / "config.toml"
+
+    @property
+    def record(self) -> Path:
+        """The published forecasts: the one thing that cannot be recomputed."""
+        return self.root / "record"
+
+    @property
     def cache(self) -> Path:
         """Each stage's output. It can all be recomputed, so it is safe to delete."""
         return self.root / "cache"
