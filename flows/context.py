@@ -32,9 +32,13 @@ class Run:
     def store(self) -> Store:
         return Store(self.workspace, self.settings.project)
 
+    @property
+    def experiment_name(self) -> str:
+        return self.settings.experiment or f"imfcast-{self.command}"
+
     @cached_property
     def experiment(self) -> str:
-        return self.store.experiment(self.settings.experiment or f"imfcast-{self.command}")
+        return self.store.experiment(self.experiment_name)
 
     @cached_property
     def tags(self) -> dict[str, str]:

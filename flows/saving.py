@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+from imfcast.data.series import Series
 from imfcast.flows.context import Run
 from imfcast.pipeline.plan import Plan
-from imfcast.results import Forecast, Saved
+from imfcast.results import Backtest, Forecast, Reproduction, Saved, Tuning
+from imfcast.settings.loading import to_toml
 from imfcast.table import joined
 from imfcast.tasks.fanout import progress
+from imfcast.tracking.backtests import log_models
 from imfcast.tracking.model_files import StoredModel
 from imfcast.tracking.models import log_fit
-from imfcast.workspace.outputs import write_table
+from imfcast.tracking.research import log_cases, log_trials
+from imfcast.workspace.outputs import write_table, write_text
 
 
 def run_name(plan: Plan) -> str:
@@ -33,4 +37,34 @@ def save_forecasts(
             run.experiment, run.settings.name or f"{len(forecasts)} symbols", run.tags
         ) as run_id:
             run.store.client.log_artifacts(run_id, str(run.folder))
+    return Saved(run.folder, None, run_id)
+
+
+def save_backtest(run: Run, result: Backtest, pool: Sequence[Series]) -> Saved:
+    write_table(result.table, run.folder / "forecasts.parquet")
+    for name in ("scores", "pairs", "leaderboard", "seeds", "ranking"):
+        if len(table := getattr(result, name)):
+            write_table(table, run.folder / f"{name}.csv")
+    progress.info("Logging to MLflow")
+    first = next(iter(log_models(run.store, run.experiment, run.tags, result, pool).values()))
+    run.store.client.log_artifacts(first, str(run.folder), "backtest")
+    return Saved(run.folder, None, first)
+
+
+def save_reproduction(run: Run, result: Reproduction, series: Series) -> Saved:
+    write_table(result.predictions, run.folder / "predictions.parquet")
+    write_table(result.scores, run.folder / "scores.csv")
+    progress.info("Logging to MLflow")
+    first = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
+    run.store.client.log_artifacts(first, str(run.folder))
+    return Saved(run.folder, None, first)
+
+
+def save_tuning(run: Run, result: Tuning, pool: Sequence[Series]) -> Saved:
+    write_text(to_toml(result.settings, only_changes=True), run.folder / "tuned.toml")
+    write_table(result.trials, run.folder / "trials.csv")
+    progress.info("Logging to MLflow")
+    with run.store.run(run.experiment, run.settings.name or f"tune {run.settings.model}", run.tags) as run_id:
+        log_trials(run.store, run.experiment, run_id, result, pool)
+        run.store.client.log_artifacts(run_id, str(run.folder))
     return Saved(run.folder, None, run_id)

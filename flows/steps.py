@@ -18,7 +18,7 @@ from imfcast.evaluation.walk_forward import Fold
 from imfcast.flows.context import Run
 from imfcast.models.components import training_jobs
 from imfcast.models.fitted import Fitted
-from imfcast.models.projection import training_features
+from imfcast.models.projection import Projection, training_features
 from imfcast.models.sample import Sample
 from imfcast.pipeline.plan import Outsides, Plan, read_outsides
 from imfcast.prepare.history import slow_method_warning
@@ -109,13 +109,14 @@ def subject(sample: Sample) -> str:
     return f"{symbols} {sample.recipe.model} {sample.cutoff}"
 
 
+def project(run: Run, samples: Sequence[Sample]) -> list[Projection]:
+    calls = ((subject(sample), (training_features(sample),)) for sample in samples)
+    return run.fanout.stored(stages.fit_pca, calls, "Fitting the PCA")
+
+
 def fit(run: Run, samples: Sequence[Sample]) -> list[Fitted]:
     learning = [sample for sample in samples if not sample.recipe.is_baseline]
-    projections = run.fanout.stored(
-        stages.fit_pca,
-        ((subject(sample), (training_features(sample),)) for sample in learning),
-        "Fitting the PCA",
-    )
+    projections = project(run, learning)
     jobs = (
         (f"{job.component} {subject(sample)}", (job,))
         for sample, projection in zip(learning, projections, strict=True)
@@ -145,3 +146,19 @@ def predict(run: Run, fits: Sequence[Fit], models: Sequence[Fitted]) -> list[pd.
         for (plan, rows, fold), model in zip(fits, models, strict=True)
     )
     return run.fanout.stored(stages.predict_origins, calls, "Forecasting")
+
+
+def walk(run: Run, plans: Sequence[Plan]) -> Iterator[tuple[Fit, Fitted, pd.DataFrame]]:
+    """Each fold's model and table. Every stage is stored as it ends, so an interrupted walk resumes."""
+    total, done = sum(len(plan.folds) for plan in plans), 0
+    for batch in batches(run, plans, [len(plan.pool) for plan in plans]):
+        fits = [
+            (plan, rows, fold)
+            for plan, rows in zip(batch, prepare(run, batch), strict=True)
+            for fold in plan.folds
+        ]
+        for some in batches(run, fits, [len(plan.pool) for plan, _, _ in fits]):
+            models = fit(run, [plan.sample(rows, fold) for plan, rows, fold in some])
+            yield from zip(some, models, predict(run, some, models), strict=True)
+            done += len(some)
+            progress.info("%d of %d fits done", done, total)

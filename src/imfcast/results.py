@@ -1,6 +1,7 @@
 """What each kind of run found: all that the terminal, the reports and MLflow draw on."""
 
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,8 @@ from imfcast.data.series import Series
 from imfcast.evaluation.verdict import verdict
 from imfcast.models.fitted import Fitted
 from imfcast.notice import Notice
+from imfcast.papers.catalogue import Paper
+from imfcast.papers.findings import Claim
 from imfcast.settings.run import Settings
 
 
@@ -33,6 +36,7 @@ class Forecast:
 @dataclass(frozen=True)
 class Backtest:
     settings: Settings
+    last_day: date
     table: pd.DataFrame  # of the first seed
     scores: pd.DataFrame  # as `score` gives them
     pairs: pd.DataFrame  # as `pairwise` gives them
@@ -40,6 +44,34 @@ class Backtest:
     seeds: pd.DataFrame  # by model, target and step, the spread over seeds; empty for one seed
     ranking: pd.DataFrame  # a pool's rank IC and top-minus-bottom return; otherwise empty
     notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """A case is a series ("real" or "shuffled"), a split, a model, and whether that looked ahead."""
+
+    paper: Paper
+    symbol: str
+    prices: pd.Series  # the paper's target on its days
+    modes: pd.DataFrame  # by date, the whole series' IMFs and residue; no columns without a decomposition
+    explained: Floats  # the variance share of every principal component
+    kept: int
+    predictions: pd.DataFrame  # by case, seed and date: reference, forecast, actual
+    mode_predictions: (
+        pd.DataFrame
+    )  # real series, first seed; by split, model, component and date: forecast, actual
+    scores: pd.DataFrame  # by case, as `paper_scores` gives them
+    claims: tuple[Claim, ...]
+    modifications: tuple[Notice, ...]  # empty for the paper's own experiment
+    notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: Settings  # with the best hyperparameters
+    trials: (
+        pd.DataFrame
+    )  # by component and trial: the hyperparameters and the loss; trial 0 is the starting point
 
 
 @dataclass(frozen=True)

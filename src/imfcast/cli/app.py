@@ -5,7 +5,10 @@ from typing import Annotated
 import typer
 
 from imfcast import __version__
+from imfcast.cli.backtest import backtest
 from imfcast.cli.forecast import forecast
+from imfcast.cli.reproduce import reproduce
+from imfcast.cli.tune import tune
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -31,3 +34,6 @@ def _root(
 
 
 app.command()(forecast)
+app.command()(backtest)
+app.command()(reproduce)
+app.command()(tune)

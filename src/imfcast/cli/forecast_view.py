@@ -9,9 +9,8 @@ def say_forecast(found: Forecast) -> None:
     reference, origin = table["reference"].iloc[0], table["origin"].iloc[0]
     digits = 2 if reference >= 10 else 3 if reference >= 0.1 else 6
     title = " ".join(filter(None, [series.symbol, series.name]))
-    say(
-        f"\n{title}: closed at {reference:.{digits}f} on {origin:%Y-%m-%d} (source: {series.source}; model: {found.label})"
-    )
+    whence = f"source: {series.source}; model: {found.label}"
+    say(f"\n{title}: closed at {reference:.{digits}f} on {origin:%Y-%m-%d} ({whence})")
     for (target, rows), verdict in zip(table.groupby("target", sort=False), found.verdicts, strict=True):
         lines = [
             [

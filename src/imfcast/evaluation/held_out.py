@@ -8,6 +8,7 @@ from imfcast.models.fitted import Fitted
 from imfcast.models.predict import predict
 from imfcast.models.sample import Sample
 from imfcast.settings.recipe import Recipe
+from imfcast.table import COLUMNS
 
 
 def rivals_of(recipe: Recipe) -> list[str]:
@@ -26,9 +27,10 @@ def held_out_scores(sample: Sample, model: Fitted, label: str) -> pd.DataFrame:
     }
     for name in rivals_of(sample.recipe):
         models.setdefault(name, combine(earlier.with_model(name), None, {}))
+    selected_until = max(sample.stop_end, sample.recipe.training.tuned_until or sample.stop_end)
     tables = [
         predict(fitted, rows, index, name)
-        for rows, index in sample.block(sample.stop_end, sample.cutoff)
+        for rows, index in sample.block(selected_until, sample.cutoff)
         for name, fitted in models.items()
     ]
-    return score(pd.concat(tables))
+    return score(pd.concat(tables) if tables else pd.DataFrame(columns=COLUMNS))

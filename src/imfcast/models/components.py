@@ -49,6 +49,13 @@ def _targets(rows: Rows, index: Ints, component: str, recipe: Recipe) -> Floats:
     return moves / _units(rows, index, component, recipe)
 
 
+def examples(block: list[tuple[Rows, Ints, Floats]], component: str, recipe: Recipe) -> Examples:
+    """From each symbol's rows, the origins to take, and its projected features."""
+    inputs = [_sequences(rows, index, component, recipe, projected) for rows, index, projected in block]
+    targets = [_targets(rows, index, component, recipe) for rows, index, _ in block]
+    return Examples(np.concatenate(inputs), np.concatenate(targets, dtype=np.float32))
+
+
 def training_jobs(sample: Sample, projection: Projection) -> Iterator[TrainingJob]:
     """A job for each network, made on demand because a large pool's are large."""
     recipe = sample.recipe
@@ -57,15 +64,7 @@ def training_jobs(sample: Sample, projection: Projection) -> Iterator[TrainingJo
         for block in (sample.block(None, sample.train_end), sample.block(sample.train_end, sample.stop_end))
     ]
     for component in recipe.networks:
-        train, stop = (
-            Examples(
-                np.concatenate([_sequences(rows, index, component, recipe, x) for rows, index, x in block]),
-                np.concatenate(
-                    [_targets(rows, index, component, recipe) for rows, index, _ in block], dtype=np.float32
-                ),
-            )
-            for block in blocks
-        )
+        train, stop = (examples(block, component, recipe) for block in blocks)
         settings = recipe.network_of(component)
         batch_size = settings.batch_size * -(-len(sample.rows) // _SYMBOLS_A_BATCH)
         yield TrainingJob(

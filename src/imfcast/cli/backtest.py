@@ -1,0 +1,55 @@
+"""imfcast backtest"""
+
+from typing import Annotated
+
+from typer import Option
+
+from imfcast.cli import options
+
+
+def backtest(
+    series: options.Series = None,
+    models: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Models, baselines or variants to compare. Naive is always added."),
+    ] = None,
+    start: options.Start = None,
+    end: options.End = None,
+    test_start: Annotated[
+        str | None,
+        Option(metavar="DATE", help="The first date that is forecast. Default: the last 252 bars are."),
+    ] = None,
+    horizon: options.Horizon = None,
+    target: options.Target = None,
+    seeds: options.Seeds = None,
+    pooled: options.Pooled = False,
+    symbol: options.Symbol = None,
+    config: options.Config = None,
+    pairs: options.Set = None,
+    experiment: options.Experiment = None,
+    name: options.Name = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Walk forward through the past, refitting as you go, and score each model beside naive (1 step by default)."""
+    from imfcast.cli import running, terminal
+    from imfcast.cli.backtest_view import say_backtest
+    from imfcast.pipeline.plan import backtest_models, plan_backtest
+    from imfcast.settings.loading import load_settings
+
+    flags = {
+        "watchlist": series or None, "backtest.models": models, "backtest.start": start, "backtest.end": end,
+        "backtest.test_start": test_start, "backtest.seeds": seeds, "horizon": horizon, "target": target,
+        "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
+    }  # fmt: skip
+    settings = load_settings(config, flags, pairs or (), defaults={"horizon": 1})
+    running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest, out)
+    with running.flow_session("imfcast.flows.backtest"):
+        from imfcast.flows.backtest import backtest as flow
+
+        result, saved = flow(settings)
+    if not as_json:
+        say_backtest(result)
+    terminal.say_notices(result.notices, aside=as_json)
+    terminal.deliver(result.table, out, as_json)
+    terminal.say_saved(saved, out, aside=as_json)

@@ -1,0 +1,1 @@
+"""The two papers as they were written. This is the only code that looks ahead, and it says so."""

@@ -1,0 +1,57 @@
+"""Reproductions and searches in MLflow."""
+
+from collections.abc import Mapping, Sequence
+
+from imfcast.data.series import Series
+from imfcast.pipeline.tuning import SEARCHED
+from imfcast.results import Reproduction, Tuning
+from imfcast.settings.run import Settings
+from imfcast.tracking.describe import data_parameters, recipe_parameters
+from imfcast.tracking.store import Store
+
+_PAPER_METRICS = ("mae", "mse", "rmse", "rmse_sd", "r2", "mape", "rmse_vs_naive", "hit_rate")
+
+
+def log_cases(
+    store: Store,
+    experiment: str,
+    tags: Mapping[str, str],
+    settings: Settings,
+    result: Reproduction,
+    series: Series,
+) -> str:
+    """A run for each case, and the first one's id.
+
+    What looked ahead goes to an experiment of its own, and no model is logged, so none can be registered.
+    """
+    paper, runs = result.paper, []
+    experiments = {False: store.experiment(experiment), True: store.experiment(f"{experiment}-looked-ahead")}
+    shared = data_parameters([series]) | {"paper": paper.name, "start": paper.start, "end": paper.end}
+    for case in result.scores.itertuples():
+        labels = {"looked_ahead": case.looked_ahead, "modified": bool(result.modifications)}
+        own_tags = {**tags, **{name: str(value).lower() for name, value in labels.items()}}
+        name = " ".join(filter(None, [settings.name, f"{case.model}, {case.series}, {case.split}"]))
+        parameters = shared | {
+            "model": case.model,
+            "series": case.series,
+            "split": case.split,
+            "seeds": case.seeds,
+        }
+        with store.run(experiments[case.looked_ahead], name, own_tags) as run_id:
+            network = paper.network.model_dump() if case.looked_ahead else {}
+            store.log(
+                run_id, parameters | network, {metric: getattr(case, metric) for metric in _PAPER_METRICS}
+            )
+        runs.append(run_id)
+    return runs[0]
+
+
+def log_trials(store: Store, experiment: str, parent: str, result: Tuning, pool: Sequence[Series]) -> None:
+    best = result.trials.groupby("component")["loss"].min()
+    parameters = recipe_parameters(result.settings.recipe()) | data_parameters(pool)
+    store.log(parent, parameters, {f"{component}.validation_loss": loss for component, loss in best.items()})
+    for trial in result.trials.itertuples():
+        with store.run(
+            experiment, f"{trial.component} trial {trial.trial}", {"component": trial.component}, parent
+        ) as run_id:
+            store.log(run_id, {key: getattr(trial, key) for key in SEARCHED}, {"validation_loss": trial.loss})
