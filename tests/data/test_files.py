@@ -231,6 +231,8 @@ REFUSED = {
         9, lambda f: [*f[:2], "oops", *f[3:]]
     ),
     "line 9: cannot read '2021-02-30' as a date": with_line(9, lambda f: ["2021-02-30", *f[1:]]),
+    "line 41: cannot read 'today' as a date": with_line(41, lambda f: ["today", *f[1:]]),
+    "line 2: cannot read '' as a date": with_line(2, lambda f: ["", *f[1:]]),
     "line 9 has 7 fields": with_line(9, lambda f: [f[0], "3", *f[1:]]),
     "line 41 has 5 fields": with_line(41, lambda f: [*f[:4], f[4][:2]]),
     "no rows": "date,close\n",

@@ -19,6 +19,11 @@ _RESERVED = {"date", *_TEXT_ROLES, *_NUMBER_ROLES, *EVIDENCE}
 _ONE_OF_A_KIND = (*PRICES, "pre_close", "adj_close", "factor")
 _YES = re.compile(r"1(\.0*)?|true|yes|是", re.IGNORECASE)
 _HALTED = re.compile(r"0(\.0*)?|false|停牌(一天)?|连续停牌|暂停上市", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(sub|grand )?total|sum|average|avg|mean|median|count|max|min|highest|lowest"
+    r"|[合总小]计|汇总|平均|均值|最[大小高低]",
+    re.IGNORECASE,
+)
 _ROW_NUMBERS = re.compile(r"|unnamed\d+|index|level\d|序号")
 
 
@@ -57,19 +62,18 @@ def missing_column(sheet: Sheet, role: str) -> DataError:
 
 
 def _dates(sheet: Sheet, columns: dict[str, int], key: str | None, order: str) -> pd.Series:
-    """The dated lines. One with no date is a title or a footer, unless it looks like a row of data."""
+    """The dated lines. One with no date is a note or a summary, or else a row of data in error."""
     cells = sheet.cells[columns["date"]]
     stamps = parse_dates(sheet, cells, order)
-    first, last = stamps.first_valid_index(), stamps.last_valid_index()
     for line in stamps.index[stamps.isna()]:
         text, value = text_of(cells[line]), sheet.cells.at[line, columns[key]] if key else None
         has_value = any(abs(parse_number(value, mark) or 0) > 0 for mark in ".,")
-        if has_value and (first is None or first < line < last or re.match(r"\d+\D\d|\d{6}", text)):
+        if has_value and not any(_SUMMARY.match(text_of(cell)) for cell in sheet.cells.loc[line].iloc[:3]):
             raise DataError(
                 f"{sheet.place(line)}: cannot read {text[:40]!r} as a date. "
-                "Write dates as 2024-01-31, or check data.date_order."
+                "Write it as 2024-01-31, remove the row, or check data.date_order."
             )
-    if first is None:
+    if stamps.isna().all():
         raise DataError(f"{sheet.label} has no row with a date and a value. Export it again.")
     return stamps.dropna()
 
