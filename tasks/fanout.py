@@ -23,6 +23,7 @@ R = TypeVar("R")
 Call = tuple[str, tuple[Any, ...]]  # what it is about, for the task run's name; and the arguments
 
 progress = logging.getLogger("imfcast.progress")
+progress.setLevel(logging.INFO)
 _QUIET_SECONDS = 5
 
 
@@ -102,7 +103,7 @@ def _constant(text: str) -> Callable[[], str]:
 
 def _dask_runner(address: str | None, workers: int) -> TaskRunner[Any]:
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise SettingsError(
             'runner.kind is dask, which is not installed. Run pip install ".[dask]".'

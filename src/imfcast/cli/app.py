@@ -6,8 +6,12 @@ import typer
 
 from imfcast import __version__
 from imfcast.cli.backtest import backtest
+from imfcast.cli.daily import daily
 from imfcast.cli.forecast import forecast
+from imfcast.cli.history import history
+from imfcast.cli.init import init
 from imfcast.cli.reproduce import reproduce
+from imfcast.cli.serve import serve
 from imfcast.cli.tune import tune
 
 app = typer.Typer(
@@ -37,3 +41,7 @@ app.command()(forecast)
 app.command()(backtest)
 app.command()(reproduce)
 app.command()(tune)
+app.command()(init)
+app.command()(daily)
+app.command()(serve)
+app.command()(history)

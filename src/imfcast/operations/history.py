@@ -1,9 +1,12 @@
 """What the track record says: the latest forecasts, and how the earlier ones did."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from imfcast.data.symbols import parse_code, readings
+from imfcast.errors import DataError
 from imfcast.evaluation.scores import EXTREMES, score
 from imfcast.evaluation.significance import LEVEL
 from imfcast.notice import Notice
@@ -43,6 +46,24 @@ class History:
         if row["dm_p_adjusted"] < LEVEL:
             return Notice("worse than naive", "显著差于朴素预测")
         return Notice("no real difference from naive", "与朴素预测没有显著差异")
+
+
+def of_symbols(record: pd.DataFrame, asked: Sequence[str]) -> pd.DataFrame:
+    """The rows of these symbols, however a code is spelt; all rows if none is given."""
+    known, chosen = list(record["symbol"].unique()), []
+    for text in asked:
+        code = parse_code(text)
+        spellings = {
+            text,
+            text.removeprefix("sample:").upper(),
+            code,
+            *(readings(code) if code and code.isdigit() else ()),
+        }
+        if not (found := [symbol for symbol in known if symbol in spellings]):
+            examples = ", ".join(known[:8]) + ", ..." * (len(known) > 8)
+            raise DataError(f"The track record has no forecast of {text}. It has {examples}.")
+        chosen += found
+    return record[record["symbol"].isin(chosen or known)]
 
 
 def history_of(record: pd.DataFrame, notices: tuple[Notice, ...] = ()) -> History:

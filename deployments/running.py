@@ -1,0 +1,68 @@
+"""Registering the deployments, and running what is scheduled or asked for in the UI."""
+
+import signal
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import PrefectClient, get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.runner import Runner
+from prefect.states import Crashed
+
+from imfcast.deployments.catalogue import daily_deployment, form_deployments
+from imfcast.operations.record import Record, record_path
+from imfcast.operations.schedule import last_due, was_missed
+from imfcast.settings.run import Settings
+from imfcast.workspace.home import Workspace
+
+_RUNS_AT_A_TIME = 3  # so that a long backtest or two do not hold up the evening
+_POLL_SECONDS = 3
+
+
+async def run_deployments(
+    workspace: Workspace,
+    settings: Settings,
+    parameters: dict[str, Any],
+    private_server: bool,
+    ready: Callable[[bool], None],
+) -> None:
+    """Until Ctrl-C or SIGTERM. `ready` is told whether a missed evening is being made up for.
+
+    The evenings that pass while the machine sleeps need nothing here: Prefect schedules runs ahead, and starts
+    the late ones on waking. Those that pass while this is stopped are not kept, so one run stands in for them.
+    """
+    runner = Runner("imfcast", query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=_RUNS_AT_A_TIME)
+    ids = [await runner.aadd_deployment(deployment) for deployment in form_deployments(settings)]
+    missed = bool(settings.watchlist) and _was_missed(workspace, settings)
+    async with get_client() as client:
+        if settings.watchlist:
+            ids.append(await runner.aadd_deployment(daily_deployment(settings, parameters)))
+        if private_server:
+            await _end_abandoned(client, ids)
+        if missed:
+            due = last_due(datetime.now().astimezone(), settings.daily)
+            await client.create_flow_run_from_deployment(ids[-1], name=f"catching up on {due:%Y-%m-%d}")
+    signal.signal(signal.SIGINT, runner.handle_sigterm)
+    ready(missed)
+    await runner.start()
+
+
+def _was_missed(workspace: Workspace, settings: Settings) -> bool:
+    done = Record(record_path(workspace, settings.project)).recall("done")
+    return was_missed(
+        datetime.fromisoformat(done) if done else None, datetime.now().astimezone(), settings.daily
+    )
+
+
+async def _end_abandoned(client: PrefectClient, deployments: list[UUID]) -> None:
+    """Runs of a process that was killed would show as running for ever."""
+    unfinished = FlowRunFilter.model_validate(
+        {
+            "deployment_id": {"any_": deployments},
+            "state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}},
+        }
+    )
+    for run in await client.read_flow_runs(flow_run_filter=unfinished):
+        await client.set_flow_run_state(run.id, Crashed(message="imfcast serve was killed."), force=True)

@@ -1,0 +1,56 @@
+"""imfcast daily"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from imfcast.cli import options
+
+if TYPE_CHECKING:
+    from imfcast.operations.evening import Evening
+
+
+def daily(
+    series: options.Series = None,
+    pooled: options.Pooled = False,
+    config: options.Config = None,
+    pairs: options.Set = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Do one evening's work and exit: publish new forecasts, and score the earlier ones."""
+    from imfcast.cli import running
+    from imfcast.cli.standing import standing_settings
+    from imfcast.errors import SettingsError
+    from imfcast.operations.evening import EveningError
+    from imfcast.workspace.outputs import require_writable
+
+    settings, parameters = standing_settings(config, series, [*(pairs or ()), *["pooled=true"] * pooled])
+    if not settings.watchlist:
+        raise SettingsError("No series was given. Name one, or write a watchlist with `imfcast init SERIES`.")
+    if out is not None:
+        require_writable(out)
+    with running.flow_session("imfcast.flows.daily"):
+        from imfcast.flows.daily import daily as flow
+
+        try:
+            evening = flow(**parameters)
+        except EveningError as error:
+            _show(error.evening, out, as_json)
+            raise
+    _show(evening, out, as_json)
+
+
+def _show(evening: "Evening", out: Path | None, as_json: bool) -> None:
+    from imfcast.cli import terminal
+    from imfcast.cli.history_view import forecast_grid, public
+    from imfcast.results import Saved
+
+    if len(evening.published) and not as_json:
+        terminal.say(f"\n{forecast_grid(evening.published)}\n")
+    for version, reason in evening.trained.items():
+        terminal.say(f"Trained {version}: {reason}.", as_json)
+    terminal.say_notices(evening.notices, as_json)
+    terminal.say(evening.summary, as_json)
+    terminal.deliver(public(evening.published), out, as_json)
+    if evening.report:
+        terminal.say_saved(Saved(evening.report.parent, evening.report, evening.mlflow_run), out, as_json)

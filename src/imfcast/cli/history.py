@@ -1,0 +1,60 @@
+"""imfcast history"""
+
+from datetime import datetime
+from typing import Annotated
+
+from typer import Argument
+
+from imfcast.cli import options
+
+
+def history(
+    symbols: Annotated[
+        list[str] | None, Argument(metavar="[SYMBOL...]", help="Default: all that have been published.")
+    ] = None,
+    config: options.Config = None,
+    pairs: options.Set = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the latest published forecasts, and how the earlier ones did. --out and --json give every row."""
+    from imfcast.cli import terminal
+    from imfcast.cli.history_view import public, say_history
+    from imfcast.cli.standing import standing_settings
+    from imfcast.deployments.environment import configure
+    from imfcast.operations.history import history_of, of_symbols
+    from imfcast.operations.record import Record, record_path
+    from imfcast.results import Saved
+    from imfcast.workspace.home import open_workspace
+    from imfcast.workspace.outputs import require_writable
+
+    settings, workspace = standing_settings(config, None, pairs)[0], open_workspace()
+    if out is not None:
+        require_writable(out)
+    rows = Record(record_path(workspace, settings.project)).rows()
+    if rows.empty:
+        terminal.say("Nothing has been published yet. `imfcast daily` starts the track record.", as_json)
+        terminal.deliver(public(rows), out, as_json)
+        return
+    found = history_of(of_symbols(rows, symbols or ()))
+    if not as_json:
+        say_history(found)
+    terminal.deliver(public(found.record), out, as_json)
+
+    configure(workspace)
+    from imfcast.operations.reporting import log_history, write_history
+    from imfcast.tracking.outage import Tracker
+    from imfcast.tracking.store import Store
+
+    folder = workspace.new_run_folder("history", datetime.now().astimezone())
+    report = write_history(found, folder, settings.language)
+
+    def log(store: Store) -> str:
+        with store.run(store.experiment("imfcast-history"), "history", {"command": "history"}) as run_id:
+            log_history(store, run_id, found, folder)
+        return run_id
+
+    tracker = Tracker(lambda: Store(workspace, settings.project))
+    terminal.say_saved(Saved(folder, report, tracker.attempt(log)), out, as_json)
+    if tracker.outage:
+        terminal.say(f"Note: MLflow failed, so this is not logged there. ({tracker.outage})", aside=True)

@@ -1,0 +1,74 @@
+"""What an evening's run came to."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from imfcast.errors import ImfcastError, InputError, ServiceError
+from imfcast.notice import Notice
+
+
+@dataclass
+class Evening:
+    """Filled in as the run goes."""
+
+    published: pd.DataFrame = field(default_factory=pd.DataFrame)  # the rows added to the record
+    scored: int = 0
+    trained: dict[str, str] = field(default_factory=dict)  # by version, why
+    late: list[str] = field(default_factory=list)  # the symbols whose last session has no bar
+    failures: dict[str, Exception] = field(default_factory=dict)  # by symbol, file or service
+    notices: list[Notice] = field(default_factory=list)
+    report: Path | None = None
+    mlflow_run: str | None = None
+
+    @property
+    def worth_retrying(self) -> bool:
+        """Bad input counts too: a file may be in the middle of its export."""
+        return bool(self.late or self.failures)
+
+    @property
+    def summary(self) -> str:
+        if self.published.empty and not self.scored:
+            return (
+                "Nothing was published."
+                if self.failures
+                else "No new bar has arrived, so there is nothing to do."
+            )
+        return (
+            f"Published {len(self.published)} rows for {self.published['symbol'].nunique()} symbol(s), "
+            f"scored {self.scored} earlier rows, and trained {len(self.trained)} model(s)."
+        )
+
+    @property
+    def failure(self) -> str:
+        """A line for each thing that failed."""
+        return "\n".join(f"{subject} failed: {explained(error)}" for subject, error in self.failures.items())
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            of_input = all(isinstance(error, InputError) for error in self.failures.values())
+            raise (_BadInputError if of_input else _BrokenServiceError)(self)
+
+
+class EveningError(ImfcastError):
+    """Part of the evening failed. The rest is published, and `evening` has it."""
+
+    def __init__(self, evening: Evening) -> None:
+        super().__init__(evening)
+        self.evening = evening
+
+    def __str__(self) -> str:
+        return self.evening.failure
+
+
+class _BadInputError(EveningError, InputError):
+    pass
+
+
+class _BrokenServiceError(EveningError, ServiceError):
+    pass
+
+
+def explained(error: Exception) -> str:
+    return str(error) if isinstance(error, ImfcastError) else f"{type(error).__name__}: {error}"
