@@ -1,8 +1,9 @@
 """Improved complete ensemble EMD with adaptive noise (Colominas, Schlotthauer and Torres, 2014)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,61 +14,59 @@ from imfcast.decomposition import kernel
 from imfcast.errors import DataError, SettingsError
 
 Snr = Literal["rising", "constant"]
-Mapper = Callable[[Callable[[Any], Floats], Iterable[Any]], Iterable[Floats]]
 
-MAX_NOISE_VALUES = 10_000_000  # trials x points; the bank holds a dozen modes of each, about 1 GB
-_BATCH = 5  # trials in one piece of work; fixed, so that the order of the sums ignores the number of cores
+MAX_NOISE_VALUES = 20_000_000  # trials x points
+_MAX_IMFS = 40  # each about halves the extrema, so no series that fits in memory has more
+_BATCHES = 8  # of trials; fixed, so that the order of the sums ignores the number of cores
 
 
 def white_noise(trials: int, length: int, seed: int) -> Floats:
     return np.random.default_rng(seed).standard_normal((trials, length))
 
 
-def noise_bank(noise: Floats, snr: Snr, spread: Mapper = map) -> Floats:
-    """The noise that each stage adds, as (stage, trial, time). The last stage is zero, for all later ones."""
+def emd_modes(signals: Floats) -> Iterator[Floats]:
+    """The first mode of every row, then the second, and so on: the trend, and after it zeros for ever."""
+    rests, negligible = signals.copy(), 1e-10 * np.abs(signals).max(axis=1)
+    while True:
+        yield kernel.take_modes(rests, negligible)
 
-    def stages(trial: Floats) -> Floats:
-        modes = kernel.emd(trial)
-        for mode in modes if snr == "constant" else modes[:1]:
-            mode /= kernel.deviation(mode) or 1.0
-        return modes
 
-    trials = list(spread(stages, noise))
-    bank = np.zeros((max(map(len, trials)) + 1, *noise.shape))
-    for index, modes in enumerate(trials):
-        bank[: len(modes), index] = modes
-    return bank
+def noise_stages(noise: Floats, snr: Snr) -> Iterator[Floats]:
+    """What each stage adds, as (trial, time). A stage that is never reached is never sifted."""
+    for stage, modes in enumerate(emd_modes(noise)):
+        if stage == 0 or snr == "constant":
+            deviations = modes.std(axis=1, ddof=1, keepdims=True)
+            modes /= np.where(deviations > 0, deviations, 1.0)
+        yield modes
 
 
 def decompose(
-    x: Floats, bank: Floats, epsilon: float, max_imfs: int = kernel.MAX_ROWS, spread: Mapper | None = None
+    x: Floats,
+    batches: Sequence[Iterator[Floats]],
+    epsilon: float,
+    max_imfs: int = _MAX_IMFS,
+    spread: Callable[..., Iterable[tuple[Floats, int]]] = map,
 ) -> Floats:
-    """The IMFs of x, at most `max_imfs`, then the residue. `spread` shares the trials out among threads."""
+    """The IMFs of x, then the residue. Each batch gives its trials' noise; `spread` may map them to threads."""
     if kernel.find_extrema(x, np.empty(x.size, np.int64)) < 3:
         return x[None].copy()
     size = np.abs(x).max()  # divided out first, so that squares neither overflow nor vanish
-    scale = size * kernel.deviation(x / size)
+    scale = size * (x / size).std(ddof=1)
     rest, imfs = x / scale, list[Floats]()
     while len(imfs) < max_imfs and not (imfs and kernel.is_residue(rest)):
-        noise = bank[min(len(imfs), len(bank) - 1)]
-        mean = _mean_of_local_means(rest, noise, epsilon, not imfs, spread)
+        amplitude = epsilon * rest.std(ddof=1) if imfs else epsilon
+        sums, counts = zip(*spread(partial(_local_means, rest, amplitude, not imfs), batches), strict=True)
+        mean = np.sum(sums, axis=0) / sum(counts)
         imfs.append(rest - mean)
         rest = mean
     return np.asarray(np.array([*imfs, rest]) * scale)
 
 
-def _mean_of_local_means(
-    rest: Floats, noise: Floats, epsilon: float, first_stage: bool, spread: Mapper | None
-) -> Floats:
-    amplitude = epsilon if first_stage else epsilon * kernel.deviation(rest)
-
-    def total(rows: Floats) -> Floats:
-        return kernel.sum_of_local_means(rest, rows, amplitude, first_stage)
-
-    if spread is None:
-        return total(noise) / len(noise)
-    batches = [noise[start : start + _BATCH] for start in range(0, len(noise), _BATCH)]
-    return np.asarray(np.sum(list(spread(total, batches)), axis=0) / len(noise))
+def _local_means(
+    rest: Floats, amplitude: float, first_stage: bool, batch: Iterator[Floats]
+) -> tuple[Floats, int]:
+    noise = next(batch)
+    return kernel.sum_of_local_means(rest, noise, amplitude, first_stage), len(noise)
 
 
 def iceemdan(
@@ -101,9 +100,10 @@ def iceemdan(
             f"{trials:,} trials of {signal.size:,} points pass the limit of {MAX_NOISE_VALUES:,} values; "
             "use fewer trials or a shorter series."
         )
+    rows = white_noise(trials, signal.size, seed) if given is None else given
+    batches = [noise_stages(batch, snr) for batch in np.array_split(rows, min(_BATCHES, trials))]
     with ThreadPoolExecutor(core_count()) as pool:
-        bank = noise_bank(white_noise(trials, signal.size, seed) if given is None else given, snr, pool.map)
-        return decompose(signal, bank, float(epsilon), spread=pool.map)
+        return decompose(signal, batches, float(epsilon), spread=pool.map)
 
 
 def _finite(values: ArrayLike, name: str, dimensions: int) -> Floats:

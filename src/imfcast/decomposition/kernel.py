@@ -1,7 +1,7 @@
 """The compiled core of EMD and ICEEMDAN.
 
 Sifting follows Rilling, Flandrin and Goncalves (2003), and ICEEMDAN follows Colominas, Schlotthauer and
-Torres (2014). `tests/decomposition/plain.py` is the slow, readable twin of this file.
+Torres (2014). `tests/plain_iceemdan.py` is the slow, readable twin of this file.
 
 Everything compiled lives in one file because numba's disk cache notices changes to that file alone. No
 function holds the GIL, so callers get all cores from an ordinary thread pool.
@@ -13,13 +13,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from imfcast.arrays import Floats, Ints
 
 MAX_SIFTS = 2000
-MAX_ROWS = 40  # each mode about halves the extrema, so no series that fits in memory has more
 LANES = 8
+_BLOCK = 64
 _u = np.uint64  # an unsigned index spares numba's test for a negative one
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -31,7 +32,9 @@ def _entry(function: _F) -> _F:
 
 def _inner(function: _F) -> _F:
     """For functions that allocate nothing: without numba's runtime they do not count references either."""
-    return cast(_F, njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return cast(
+        _F, njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, _nrt=False)(function)
+    )
 
 
 def _emit_cubic(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -46,7 +49,9 @@ def _emit_cubic(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     x = builder.fadd(spread(offset), ir.Constant(vector, [float(lane) for lane in range(LANES)]))
     value = spread(coefficients[3])
     for coefficient in reversed(coefficients[:3]):
-        value = builder.fadd(builder.fmul(value, x), spread(coefficient))
+        value = builder.fadd(
+            builder.fmul(value, x, flags=["contract"]), spread(coefficient), flags=["contract"]
+        )
     data = context.make_array(signature.args[0])(context, builder, out).data
     builder.store(value, builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), align=8)
     return context.get_dummy_value()
@@ -59,6 +64,26 @@ def _type_cubic(_: Any, out: Any, start: Any, offset: Any, c0: Any, c1: Any, c2:
 # out[start + j] = c0 + c1 x + c2 x^2 + c3 x^3 at x = offset + j, for LANES values of j in one vector store.
 # Spline pieces are mostly shorter than that, and a loop over each spends its time on mispredicted exits.
 _write_cubic: Any = intrinsic(_type_cubic)
+
+
+def _emit_comparisons(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    vector = ir.VectorType(ir.DoubleType(), _BLOCK)
+    here, following = (
+        builder.load(builder.bitcast(builder.gep(data, [index]), vector.as_pointer()), align=8)
+        for index in (arguments[1], builder.add(arguments[1], arguments[1].type(1)))
+    )
+    tests = (builder.fcmp_ordered(operator, following, here) for operator in (">", "=="))
+    masks = [builder.bitcast(test, ir.IntType(_BLOCK)) for test in tests]
+    return context.make_tuple(builder, signature.return_type, masks)
+
+
+def _type_comparisons(_: Any, h: Any, start: Any) -> Any:
+    return types.UniTuple(types.uint64, 2)(h, types.int64), _emit_comparisons
+
+
+# Two masks over _BLOCK values of j: bit j says whether h rises from start + j, and whether it stays level.
+_compare_block: Any = intrinsic(_type_comparisons)
 
 
 @_inner
@@ -79,18 +104,22 @@ def find_extrema(h: Floats, at: Ints) -> int:
     """Write the positions of the interior extrema, which alternate in kind, and return their number."""
     if h.size < 3:
         return 0
-    flats = 0
-    for i in range(h.size - 1):
-        flats += h[_u(i)] == h[_u(i + 1)]
-    if flats:
-        return _extrema_with_plateaus(h, at)
-    count, rising = 0, h[1] > h[0]
-    for i in range(1, h.size - 1):
-        rises_next = h[_u(i + 1)] > h[_u(i)]
+    count, rising, level = 0, _u(h[1] > h[0]), _u(0)
+    whole = (h.size - 1) // _BLOCK * _BLOCK
+    for start in range(0, whole, _BLOCK):
+        rises, flats = _compare_block(h, start)
+        turns = rises ^ ((rises << _u(1)) | rising)
+        rising, level = rises >> _u(_BLOCK - 1), level | flats
+        while turns:
+            at[_u(count)] = start + np.int64(trailing_zeros(turns))
+            count += 1
+            turns &= turns - _u(1)
+    for i in range(whole, h.size - 1):
+        rises, flats = _u(h[_u(i + 1)] > h[_u(i)]), _u(h[_u(i + 1)] == h[_u(i)])
         at[_u(count)] = i
-        count += rising != rises_next
-        rising = rises_next
-    return count
+        count += rising != rises
+        rising, level = rises, level | flats
+    return _extrema_with_plateaus(h, at) if level else count
 
 
 @_inner
@@ -177,16 +206,25 @@ def _spline_system(s: Floats, m: int, size: int) -> None:
 
 @_inner
 def _solve_both(p: Floats, q: Floats, size: int) -> None:
-    """Thomas's algorithm on both envelopes at once, so that each one's divisions hide the other's wait."""
-    p_above = p_slope = q_above = q_slope = 0.0
+    """Thomas's algorithm on both envelopes at once, so that each one's arithmetic hides the other's wait.
+
+    A pivot is the ratio of two leading minors. Their recurrence has no division for the next row to wait for.
+    """
+    p_minor = q_minor = 1.0
+    p_carry = q_carry = p_slope = q_slope = 0.0
     for k in range(size):
         i = _u(k)
-        p_pivot = 1.0 / (p[_DIAGONAL, i] - p[_BELOW, i] * p_above)
-        q_pivot = 1.0 / (q[_DIAGONAL, i] - q[_BELOW, i] * q_above)
-        p_above, q_above = p[_ABOVE, i] * p_pivot, q[_ABOVE, i] * q_pivot
-        p_slope = (p[_SLOPE, i] - p[_BELOW, i] * p_slope) * p_pivot
-        q_slope = (q[_SLOPE, i] - q[_BELOW, i] * q_slope) * q_pivot
-        p[_ABOVE, i], p[_SLOPE, i], q[_ABOVE, i], q[_SLOPE, i] = p_above, p_slope, q_above, q_slope
+        p_next = p[_DIAGONAL, i] * p_minor - p[_BELOW, i] * p_carry
+        q_next = q[_DIAGONAL, i] * q_minor - q[_BELOW, i] * q_carry
+        p_carry, q_carry = p[_ABOVE, i] * p_minor, q[_ABOVE, i] * q_minor
+        p_pivot, q_pivot = p_minor / p_next, q_minor / q_next
+        p_minor, q_minor = p_next, q_next
+        p_slope = p[_SLOPE, i] * p_pivot - p[_BELOW, i] * p_pivot * p_slope
+        q_slope = q[_SLOPE, i] * q_pivot - q[_BELOW, i] * q_pivot * q_slope
+        p[_ABOVE, i], p[_SLOPE, i] = p[_ABOVE, i] * p_pivot, p_slope
+        q[_ABOVE, i], q[_SLOPE, i] = q[_ABOVE, i] * q_pivot, q_slope
+        if k & 15 == 15:  # the minors grow by a few times the knots' spacing in each row
+            p_carry, q_carry, p_minor, q_minor = p[_ABOVE, i], q[_ABOVE, i], 1.0, 1.0
     for k in range(size - 2, -1, -1):
         i = _u(k)
         p_slope = p[_SLOPE, i] - p[_ABOVE, i] * p_slope
@@ -255,41 +293,24 @@ def _copy(source: Floats, target: Floats) -> None:
         target[_u(i)] = source[_u(i)]
 
 
-@_inner
-def deviation(x: Floats) -> float:
-    """The standard deviation, with N - 1."""
-    mean = total = 0.0
-    for value in x:
-        mean += value
-    mean /= x.size
-    for value in x:
-        total += (value - mean) ** 2
-    return float(np.sqrt(total / (x.size - 1)))
-
-
 @_entry
-def emd(x: Floats) -> Floats:
-    """Plain EMD: rows are the modes, then what is left unless that is all zero."""
-    n = x.size
-    rest, at, scratch = _scratch(n)
-    rows = np.empty((MAX_ROWS, n))
-    _copy(x, rest)
-    negligible = 0.0
-    for i in range(n):
-        negligible = max(negligible, 1e-10 * abs(x[i]))
-    count = 0
-    while True:
-        size = 0.0
+def take_modes(rests: Floats, negligible: Floats) -> Floats:
+    """One step of plain EMD on each row: take its first mode out of it, and return that.
+
+    A row with fewer than three extrema, or smaller than its `negligible`, is taken whole.
+    """
+    n = rests.shape[1]
+    _, at, scratch = _scratch(n)
+    modes = rests.copy()
+    for row in range(len(rests)):
+        mode, rest, sizeable = modes[row], rests[row], 0
         for i in range(n):
-            size = max(size, abs(rest[i]))
-        mode = rows[count]
-        _copy(rest, mode)
-        if count == MAX_ROWS - 1 or size < negligible or find_extrema(rest, at) < 3:
-            return rows[: count + (size > 0.0)].copy()
-        _sift(mode, at, scratch, MAX_SIFTS)
+            sizeable += abs(mode[_u(i)]) >= negligible[row]
+        if sizeable:
+            _sift(mode, at, scratch, MAX_SIFTS)
         for i in range(n):
-            rest[i] -= mode[i]
-        count += 1
+            rest[_u(i)] -= mode[_u(i)]
+    return modes
 
 
 @_entry

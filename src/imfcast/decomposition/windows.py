@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -53,7 +54,8 @@ def _imf_finder(decomposer: Decomposer) -> Callable[[Floats], Floats]:
         from imfcast.decomposition.pyemd import pyemd_imfs
 
         return lambda window: pyemd_imfs(window, decomposer.method, settings)
-    from imfcast.decomposition.iceemdan import decompose, noise_bank, white_noise
+    from imfcast.decomposition.iceemdan import decompose, noise_stages, white_noise
 
-    bank = noise_bank(white_noise(settings.trials, settings.window, settings.seed), settings.snr)
-    return lambda window: decompose(window, bank, settings.epsilon, settings.imfs)[:-1]
+    noise = white_noise(settings.trials, settings.window, settings.seed)
+    bank = list(islice(noise_stages(noise, settings.snr), settings.imfs))  # one for all the windows
+    return lambda window: decompose(window, [iter(bank)], settings.epsilon, settings.imfs)[:-1]
