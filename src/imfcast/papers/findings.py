@@ -91,8 +91,8 @@ def leak_notices(paper: Paper, scores: pd.DataFrame) -> list[Notice]:
                 f"lags have {leaky.rmse_vs_naive:.2f} of naive's RMSE and call {leaky.hit_rate:.0%} of directions; "
                 f"without the look-ahead it is {honest.rmse_vs_naive:.2f}.",
                 f"在打乱收益率的序列上（训练集占 {str(split)[:3]}），任何预测能力都是假象："
-                f"整段分解并使用自身滞后值的模型，RMSE 为朴素预测的 {leaky.rmse_vs_naive:.2f} 倍，方向命中率 {leaky.hit_rate:.0%}；"
-                f"不使用未来数据时为 {honest.rmse_vs_naive:.2f} 倍。",
+                f"整段分解并使用自身滞后值的模型，RMSE 为朴素预测的 {leaky.rmse_vs_naive:.2f} 倍，"
+                f"方向命中率 {leaky.hit_rate:.0%}；不使用未来数据时为 {honest.rmse_vs_naive:.2f} 倍。",
             )
         )
     return notices

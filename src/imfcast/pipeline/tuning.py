@@ -59,7 +59,7 @@ def suggest(trial: "optuna.Trial") -> dict[str, float]:
     return {
         "hidden": trial.suggest_int("hidden", 4, 64, log=True),
         "lookback": trial.suggest_int("lookback", 2, 20),
-        "dropout": trial.suggest_float("dropout", 0, 0.5, step=0.1),
+        "dropout": trial.suggest_float("dropout", 0, 0.5),
         "learning_rate": trial.suggest_float("learning_rate", 1e-3, 3e-2, log=True),
         "weight_decay": trial.suggest_float("weight_decay", 1e-3, 3, log=True),
         "batch_size": trial.suggest_int("batch_size", 32, 256, log=True),

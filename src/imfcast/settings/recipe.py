@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
 from imfcast.section import Section
 from imfcast.settings.features import FeatureSettings
@@ -93,6 +93,12 @@ class Recipe(Section):
     training: TrainingSettings = Field(default=TrainingSettings(), description="What a fit sees.")
 
     _split_targets = field_validator("target", mode="before")(split_commas)
+
+    @field_serializer("components")
+    def _counts_are_whole(self, components: dict[str, dict[str, float]]) -> dict[str, dict[str, Any]]:
+        return {
+            name: self.network_of(name).model_dump(include=set(keys)) for name, keys in components.items()
+        }
 
     @model_validator(mode="after")
     def _components_exist(self) -> Self:
