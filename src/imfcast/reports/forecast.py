@@ -1,0 +1,251 @@
+"""The report of a forecast: one symbol's, or a watchlist's overview that leads to each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from imfcast.arrays import Floats
+from imfcast.evaluation.scores import EXTREMES
+from imfcast.notice import Notice
+from imfcast.prepare.prices import PRICES
+from imfcast.reports import terms
+from imfcast.reports.blocks import (
+    MOST_IN_FULL,
+    Block,
+    Callout,
+    Card,
+    Cards,
+    Cell,
+    Page,
+    Paragraph,
+    Table,
+    noted,
+)
+from imfcast.reports.cells import BLANK, change, figure, outcome, price_form, span
+from imfcast.reports.charts import Band, Candles, Chart, Line, Mark, Panel, colour_of, placed
+from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
+from imfcast.reports.language import Language, Text, phrase
+from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.workings import workings
+from imfcast.results import Forecast
+
+_CANDLES = 40
+
+
+def forecast_page(forecasts: Sequence[Forecast], language: Language, notices: Sequence[Notice] = ()) -> str:
+    """`notices` are about the run as a whole, such as the symbols that it could not forecast."""
+    views = [_View(found) for found in forecasts]
+    members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
+    page = members[0] if len(views) == 1 else _watchlist(views, members)
+    page = replace(page, blocks=[*noted(notices), *page.blocks])
+    return html_of(page, language, [found.series.symbol for found in forecasts])
+
+
+def forecast_chart(found: Forecast, language: Language) -> str:
+    """The candles and the fan, as an SVG file."""
+    chart = _View(found).fan()
+    title = phrase(terms.title_of(found.series), chart.title, between=" · ")
+    return svg_of(replace(chart, title=title), language, [found.series.symbol])
+
+
+class _View:
+    """One symbol's forecast, read once for its page and for its line in the overview."""
+
+    def __init__(self, found: Forecast) -> None:
+        self.found, self.targets = found, by_target(found.table)
+        self.target, self.rows = next(iter(self.targets.items()))
+        self.first, self.last = self.rows[0], self.rows[-1]
+        self.form = price_form(self.first.reference)
+        recent = found.series.bars.iloc[-_CANDLES:]
+        factors = recent["factor"].to_numpy()
+        self.days = recent.index
+        # In the terms of the last day, so that a split is no cliff.
+        self.prices = np.column_stack([recent[name].to_numpy() * factors / factors[-1] for name in PRICES])
+        self.rival = "range" if self.target in EXTREMES and found.label not in ("naive", "range") else "naive"
+        own = (row for row in found.scores.itertuples() if row.model == found.label and row.step == 1)
+        self.score: Row | None = next((row for row in own if row.target == self.target), None)
+
+    @property
+    def ratio(self) -> float:
+        return float(getattr(self.score, f"rmse_vs_{self.rival}", np.nan))
+
+    @property
+    def outcome(self) -> Cell:
+        test = "dm_p_range_adjusted" if self.rival == "range" else "dm_p_adjusted"
+        return outcome(self.ratio, getattr(self.score, test, np.nan))
+
+    def page(self, in_full: bool) -> Page:
+        series, label, origin = self.found.series, self.found.label, f"{self.first.origin:%Y-%m-%d}"
+        subtitle = Notice(
+            f"Forecast from the close of {origin} · model: {label} · source: {series.source}",
+            f"基于 {origin} 收盘数据的预测 · 模型：{label} · 数据来源：{series.source}",
+        )
+        blocks: list[Block] = [self.fan(), *map(steps_table, self.targets.values()), *noted(series.notices)]
+        if in_full:
+            blocks = [self.cards(), self.trust(), *blocks, *workings(self.found)]
+        else:
+            blocks = [self.trust(), *blocks]
+        return Page(terms.title_of(series), subtitle, blocks)
+
+    def cards(self) -> Cards:
+        first, last, name = self.first, self.last, terms.TARGETS[self.target]
+        moved = change(self.prices[-1, 3] / self.prices[-2, 3] - 1)
+
+        def likely(row: Row) -> Card:
+            label = Notice(f"80% interval for {day_of(row)}", f"{day_of(row)} 的 80% 区间")
+            return Card(label, span(row.lo80, row.hi80, self.form).text, interval_of(row).text)
+
+        cards = [
+            Card(
+                Notice("Last close", "最新收盘价"), format(first.reference, self.form), moved.text, moved.tone
+            ),
+            Card(
+                Notice(f"Forecast {name.en} for {day_of(first)}", f"{day_of(first)} {name.zh}预测"),
+                format(first.forecast, self.form),
+                change_of(first).text,
+                change_of(first).tone,
+            ),
+            likely(first),
+            likely(last)
+            if last is not first
+            else Card(Notice("Chance above last close", "高于最新收盘价的概率"), f"{first.p_up:.0%}"),
+        ]
+        return Cards(cards)
+
+    def trust(self) -> Callout:
+        tone = self.outcome.tone
+        if self.score is None:
+            headline = Notice("This forecast is untested.", "该预测尚未经过检验。")
+        elif tone == "good":
+            headline = Notice(
+                f"This model has beaten the {self.rival} baseline on days it had not seen.",
+                f"在未见过的交易日上，该模型显著优于 {self.rival} 基准。",
+            )
+        elif tone == "bad":
+            headline = Notice(
+                f"Distrust the centre line: it did worse than the {self.rival} baseline.",
+                f"请勿依赖预测中值：它的表现不如 {self.rival} 基准。",
+            )
+        else:
+            headline = Notice(
+                "Read this as a range of likely prices, not as a call on the direction.",
+                "请把它看作价格可能的波动范围，而不是对涨跌方向的判断。",
+            )
+        lines = list(dict.fromkeys(self.found.verdicts))
+        learned = self.found.model.learned
+        if learned and self.target == "close" and not learned.weights["close"].any():
+            flat = Notice(
+                "The networks showed no skill at the close on validation days, so its forecast is the last close.",
+                "神经网络在验证集上对收盘价没有表现出预测能力，因此预测值就是最新收盘价。",
+            )
+            lines.insert(0, flat)
+        return Callout(headline, lines, tone if tone != "faint" else "")
+
+    def fan(self) -> Chart:
+        known = len(self.prices)
+        count = known + len(self.rows)
+
+        def path(rows: list[Row], column: str) -> Floats:
+            values = [self.first.reference, *(getattr(row, column) for row in rows)]
+            return placed(np.array(values), known - 1, count)
+
+        marks: list[Mark] = [
+            Candles(placed(self.prices, 0, count))
+            if (self.prices[:, 1] > self.prices[:, 2]).any()
+            else Line(terms.target_title("close"), placed(self.prices[:, 3], 0, count), "ink")
+        ]
+        marks += [
+            Band(terms.interval(band), path(self.rows, f"lo{band}"), path(self.rows, f"hi{band}"))
+            for band in (95, 80, 50)
+        ]
+        for number, (target, rows) in enumerate(self.targets.items()):
+            name = Notice(f"Forecast {target}", f"{terms.TARGETS[target].zh}预测")
+            marks.append(
+                Line(name, path(rows, "forecast"), f"{colour_of(number)} {'dashed' if number else 'bold'}")
+            )
+        steps = len(self.rows)
+        return Chart(
+            Notice(
+                f"The next {steps} trading days" if steps > 1 else "The next trading day",
+                f"未来 {steps} 个交易日",
+            ),
+            self.days.append(pd.DatetimeIndex([row.date for row in self.rows])),
+            [Panel(marks, self.form, height=280)],
+            divide=known - 1,
+        )
+
+    def line(self, position: int) -> list[Cell | Text]:
+        notes = len(self.found.series.notices)
+        return [
+            Cell(terms.title_of(self.found.series), member=position),
+            Cell("", self.prices[-1, 3] / self.prices[0, 3], spark=self.prices[:, 3]),
+            f"{self.first.origin:%Y-%m-%d}",
+            figure(self.first.reference, self.form),
+            change_of(self.first),
+            change_of(self.last),
+            interval_of(self.last),
+            figure(self.last.p_up, ".0%"),
+            figure(self.ratio, ".3f"),
+            self.outcome,
+            Cell(str(notes), notes, "bad") if notes else BLANK,
+        ]
+
+
+def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
+    first, count = views[0], len(views)
+    steps, name, origin = (
+        len(first.rows),
+        terms.TARGETS[first.target],
+        max(view.first.origin for view in views),
+    )
+    models = ", ".join(dict.fromkeys(view.found.label for view in views))
+    better = sum(view.outcome.tone == "good" for view in views)
+    summary = Callout(
+        Notice(
+            f"{better} of {count} beat the {first.rival} baseline on held-out days.",
+            f"{count} 个标的中，有 {better} 个在留出样本上显著优于 {first.rival} 基准。",
+        ),
+        [
+            Notice(
+                "Where there is no real difference, read the interval and not the direction. Each symbol is tested "
+                "on its own, so about 1 in 40 will look better by luck.",
+                "没有显著差异时，请看区间而不是涨跌方向。各标的分别检验，因此约每 40 个中会有 1 个仅凭运气显得更好。",
+            )
+        ],
+    )
+    header = [
+        terms.SYMBOL,
+        Notice(f"{_CANDLES} days", f"近 {_CANDLES} 日"),
+        Notice("Last bar", "数据截至"),
+        Notice("Last close", "最新收盘价"),
+        Notice("Day 1", "第 1 天"),
+        Notice(f"Day {steps}", f"第 {steps} 天"),
+        terms.interval(80),
+        terms.CHANCE_UP,
+        terms.rmse_against(first.rival),
+        terms.VERDICT,
+        Notice("Notes", "提示"),
+    ]
+    caption = Notice(
+        f"Forecasts of the {name.en} as changes from the last close; the interval and the chance are for day {steps}. "
+        "Click a heading to sort, or a symbol for its chart.",
+        f"表中为{name.zh}预测相对最新收盘价的涨跌幅；区间和概率对应第 {steps} 天。点击表头排序，点击代码查看图表。",
+    )
+    rows = [view.line(position) for position, view in enumerate(views)]
+    if steps == 1:
+        for cells in (header, *rows):
+            del cells[5]
+    blocks: list[Block] = [summary, Table(header, rows, caption=caption, words=(0, 1), sortable=True)]
+    if count > MOST_IN_FULL:
+        shortened = Notice(
+            "To keep this file small, the components and the PCA are left out. imfcast forecast SYMBOL shows them.",
+            "为控制文件大小，本报告省略了分量和主成分分析。运行 imfcast forecast 代码 即可查看。",
+        )
+        blocks.append(Paragraph(shortened))
+    subtitle = Notice(
+        f"{count} symbols, up to {origin:%Y-%m-%d} · model: {models}",
+        f"{count} 个标的，数据截至 {origin:%Y-%m-%d} · 模型：{models}",
+    )
+    return Page(Notice("Watchlist forecast", "自选股预测"), subtitle, blocks, members)

@@ -1,0 +1,68 @@
+"""Rows of the forecast table, as the reports show them."""
+
+from typing import Any
+
+import pandas as pd
+
+from imfcast.notice import Notice
+from imfcast.reports import terms
+from imfcast.reports.blocks import Cell, Table
+from imfcast.reports.cells import change, figure, price_form, span
+from imfcast.reports.language import Text
+
+Row = Any  # one of `itertuples`
+_ESTIMATED = Notice(
+    "* An estimated date: the exchange's calendar is not known that far.",
+    "* 估计日期：交易所尚未公布该时段的日历。",
+)
+
+
+def by_target(table: pd.DataFrame) -> dict[str, list[Row]]:
+    """The close comes first, as the target that a page leads with."""
+    rows: dict[str, list[Row]] = {}
+    for row in table.itertuples(index=False):
+        rows.setdefault(row.target, []).append(row)
+    return dict(sorted(rows.items(), key=lambda item: item[0] != "close"))
+
+
+def day_of(row: Row) -> str:
+    return f"{row.date:%Y-%m-%d}{'*' * row.date_estimated}"
+
+
+def change_of(row: Row) -> Cell:
+    return change(row.forecast / row.reference - 1)
+
+
+def interval_of(row: Row) -> Cell:
+    """The 80% interval as changes, which can be compared among symbols."""
+    return span(row.lo80 / row.reference - 1, row.hi80 / row.reference - 1, "+.1%")
+
+
+def steps_table(rows: list[Row], title: Text = "") -> Table:
+    """One target from one origin."""
+    form = price_form(rows[0].reference)
+    return Table(
+        [
+            terms.DATE,
+            terms.target_title(rows[0].target),
+            terms.CHANGE,
+            *map(terms.interval, (50, 80, 95)),
+            terms.CHANCE_UP
+            if rows[0].target == "close"
+            else Notice("Chance above last close", "高于最新收盘价的概率"),
+        ],
+        [
+            [
+                day_of(row),
+                figure(row.forecast, form),
+                change_of(row),
+                span(row.lo50, row.hi50, form),
+                span(row.lo80, row.hi80, form),
+                span(row.lo95, row.hi95, form),
+                figure(row.p_up, ".0%"),
+            ]
+            for row in rows
+        ],
+        title,
+        _ESTIMATED if any(row.date_estimated for row in rows) else "",
+    )

@@ -1,0 +1,52 @@
+"""Forecasts against what happened, from rows of one symbol, target and step in date order."""
+
+import numpy as np
+import pandas as pd
+
+from imfcast.arrays import Floats
+from imfcast.notice import Notice
+from imfcast.reports import terms
+from imfcast.reports.cells import price_form
+from imfcast.reports.charts import Band, Chart, Dots, Line, Panel
+
+
+def returns_chart(rows: pd.DataFrame) -> Chart:
+    name, reference = terms.TARGETS[rows["target"].iloc[0]], rows["reference"].to_numpy(float)
+
+    def moves(column: str) -> Floats:
+        return np.asarray(rows[column].to_numpy(float) / reference - 1)
+
+    actual, size = moves("actual"), " thin" * (len(rows) > 150)
+    marks = (
+        *(Band(terms.interval(band), moves(f"lo{band}"), moves(f"hi{band}")) for band in (95, 80)),
+        Line(terms.FORECAST, moves("forecast")),
+        Dots(terms.ACTUAL, actual, f"ink{size}"),
+    )
+    return Chart(
+        Notice(f"The next day's {name.en}, in returns", f"次日{name.zh}：收益率视角"),
+        pd.DatetimeIndex(rows["date"]),
+        [Panel(marks, "+.2%")],
+        Notice(
+            "Changes from the close before. With skill, the line would follow the dots.",
+            "图中为相对前一日收盘价的涨跌幅。若模型有预测能力，曲线应跟随散点。",
+        ),
+    )
+
+
+def prices_chart(rows: pd.DataFrame) -> Chart:
+    name = terms.TARGETS[rows["target"].iloc[0]]
+    low, forecast, high, actual = rows[["lo80", "forecast", "hi80", "actual"]].to_numpy(float).T
+    marks = (
+        Band(terms.interval(80), low, high),
+        Line(terms.FORECAST, forecast),
+        Line(terms.ACTUAL, actual, "ink thin"),
+    )
+    return Chart(
+        Notice(f"The next day's {name.en}, in prices", f"次日{name.zh}：价格视角"),
+        pd.DatetimeIndex(rows["date"]),
+        [Panel(marks, price_form(actual[-1]), height=220)],
+        Notice(
+            "In prices anything looks good: yesterday's close alone would hug the line as well.",
+            "从价格上看，任何模型都显得很准：直接照抄前一日收盘价也能同样贴合。",
+        ),
+    )

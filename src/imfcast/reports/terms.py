@@ -1,0 +1,50 @@
+"""The words that several reports use."""
+
+from imfcast.data.series import Series
+from imfcast.notice import Notice
+from imfcast.reports.language import Text
+
+TARGETS = {
+    "close": Notice("close", "收盘价"),
+    "open": Notice("open", "开盘价"),
+    "high": Notice("high", "最高价"),
+    "low": Notice("low", "最低价"),
+}
+ACTUAL = Notice("Actual", "实际值")
+CHANCE_UP = Notice("Chance of a rise", "上涨概率")
+CHANGE = Notice("Change", "涨跌幅")
+COMPONENT = Notice("Component", "分量")
+DATE = Notice("Date", "日期")
+DAYS = Notice("Days", "天数")
+FORECAST = Notice("Forecast", "预测值")
+HIT_RATE = Notice("Hit rate", "方向命中率")
+MODEL = Notice("Model", "模型")
+STEP = Notice("Days ahead", "预测步长")
+SYMBOL = Notice("Symbol", "代码")
+TARGET = Notice("Target", "预测目标")
+VERDICT = Notice("Verdict", "结论")
+
+
+def interval(band: int) -> Notice:
+    return Notice(f"{band}% interval", f"{band}% 区间")
+
+
+def held(band: int) -> Notice:
+    return Notice(f"{band}% held", f"{band}% 区间覆盖率")
+
+
+def rmse_against(rival: str) -> Notice:
+    return Notice(f"RMSE / {rival}", f"RMSE / {'朴素预测' if rival == 'naive' else rival}")
+
+
+def target_title(target: str) -> Notice:
+    return Notice(target.capitalize(), TARGETS[target].zh)
+
+
+def part_name(part: str) -> Text:
+    named = {"residue": Notice("Residue", "残差项"), "series": Notice("Whole series", "整个序列")}
+    return named.get(part, part.replace("imf", "IMF "))
+
+
+def title_of(series: Series) -> str:
+    return " ".join(filter(None, [series.symbol, series.name]))
