@@ -1,8 +1,11 @@
-"""Where a forecast goes: the run's folder, then MLflow."""
+"""Where a result goes: the run's folder, then MLflow, then the flow run's page in Prefect."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from imfcast import reports
 from imfcast.data.series import Series
+from imfcast.flows.artifacts import show_run
 from imfcast.flows.context import Run
 from imfcast.pipeline.plan import Plan
 from imfcast.results import Backtest, Forecast, Reproduction, Saved, Tuning
@@ -15,6 +18,29 @@ from imfcast.tracking.models import log_fit
 from imfcast.tracking.research import log_cases, log_trials
 from imfcast.workspace.outputs import write_table, write_text
 
+_FORECAST_SHOWN = [
+    "symbol",
+    "target",
+    "date",
+    "reference",
+    "forecast",
+    "lo95",
+    "lo80",
+    "hi80",
+    "hi95",
+    "p_up",
+]
+_BACKTEST_SHOWN = [
+    "target", "step", "model", "n", "rmse", "rmse_vs_naive", "rmse_vs_range", "hit_rate", "coverage80", "coverage95",
+    "dm_p_adjusted", "beats_naive", "beats_range",
+]  # fmt: skip
+
+
+def _write_report(run: Run, page: str) -> Path:
+    path = run.folder / "report.html"
+    write_text(page, path)
+    return path
+
 
 def run_name(plan: Plan) -> str:
     return f"{plan.pool[0].symbol if len(plan.pool) == 1 else f'{len(plan.pool)} symbols'} {plan.label}"
@@ -24,7 +50,10 @@ def save_forecasts(
     run: Run, plans: Sequence[Plan], models: Sequence[StoredModel], forecasts: Sequence[Forecast]
 ) -> Saved:
     """A parent run for each fit. The files go with it, or where there are several, with a run of their own."""
-    write_table(joined(found.table for found in forecasts), run.folder / "forecast.parquet")
+    table = joined(found.table for found in forecasts)
+    write_table(table, run.folder / "forecast.parquet")
+    language = reports.resolve_language(run.settings.language)
+    report = _write_report(run, reports.forecast_page(forecasts, language))
     progress.info("Logging to MLflow")
     for plan, stored in zip(plans, models, strict=True):
         name = run.settings.name if len(plans) == 1 else None
@@ -37,7 +66,10 @@ def save_forecasts(
             run.experiment, run.settings.name or f"{len(forecasts)} symbols", run.tags
         ) as run_id:
             run.store.client.log_artifacts(run_id, str(run.folder))
-    return Saved(run.folder, None, run_id)
+    verdicts = forecasts[0].verdicts if len(forecasts) == 1 else []
+    notes = [*verdicts, *dict.fromkeys(notice for found in forecasts for notice in found.series.notices)]
+    show_run(run, table[_FORECAST_SHOWN], reports.forecast_chart(forecasts[0], language), run_id, notes)
+    return Saved(run.folder, report, run_id)
 
 
 def save_backtest(run: Run, result: Backtest, pool: Sequence[Series]) -> Saved:
@@ -45,19 +77,31 @@ def save_backtest(run: Run, result: Backtest, pool: Sequence[Series]) -> Saved:
     for name in ("scores", "pairs", "leaderboard", "seeds", "ranking"):
         if len(table := getattr(result, name)):
             write_table(table, run.folder / f"{name}.csv")
+    language = reports.resolve_language(run.settings.language)
+    report = _write_report(run, reports.backtest_page(result, language))
     progress.info("Logging to MLflow")
-    first = next(iter(log_models(run.store, run.experiment, run.tags, result, pool).values()))
-    run.store.client.log_artifacts(first, str(run.folder), "backtest")
-    return Saved(run.folder, None, first)
+    runs = list(log_models(run.store, run.experiment, run.tags, result, pool).values())
+    for run_id in runs:
+        run.store.client.log_artifact(run_id, str(report))
+    for path in set(run.folder.iterdir()) - {report}:
+        run.store.client.log_artifact(runs[0], str(path), "backtest")
+    chart = reports.backtest_chart(result, language)
+    show_run(run, result.leaderboard[_BACKTEST_SHOWN], chart, runs[0], result.notices)
+    return Saved(run.folder, report, runs[0])
 
 
 def save_reproduction(run: Run, result: Reproduction, series: Series) -> Saved:
     write_table(result.predictions, run.folder / "predictions.parquet")
     write_table(result.scores, run.folder / "scores.csv")
+    language = reports.resolve_language(run.settings.language)
+    report = _write_report(run, reports.reproduction_page(result, language))
     progress.info("Logging to MLflow")
-    first = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
-    run.store.client.log_artifacts(first, str(run.folder))
-    return Saved(run.folder, None, first)
+    firsts = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
+    for run_id in firsts.values():
+        run.store.client.log_artifacts(run_id, str(run.folder))
+    chart, leak_free = reports.reproduction_chart(result, language), firsts[False]
+    show_run(run, result.scores, chart, leak_free, (*result.modifications, *result.notices))
+    return Saved(run.folder, report, leak_free)
 
 
 def save_tuning(run: Run, result: Tuning, pool: Sequence[Series]) -> Saved:
@@ -67,4 +111,6 @@ def save_tuning(run: Run, result: Tuning, pool: Sequence[Series]) -> Saved:
     with run.store.run(run.experiment, run.settings.name or f"tune {run.settings.model}", run.tags) as run_id:
         log_trials(run.store, run.experiment, run_id, result, pool)
         run.store.client.log_artifacts(run_id, str(run.folder))
+    best = result.trials.loc[result.trials.groupby("component", sort=False)["loss"].idxmin()]
+    show_run(run, best, reports.tuning_chart(result, reports.resolve_language(run.settings.language)), run_id)
     return Saved(run.folder, None, run_id)

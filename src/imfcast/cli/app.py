@@ -7,6 +7,7 @@ import typer
 from imfcast import __version__
 from imfcast.cli.backtest import backtest
 from imfcast.cli.daily import daily
+from imfcast.cli.decompose import decompose
 from imfcast.cli.forecast import forecast
 from imfcast.cli.history import history
 from imfcast.cli.init import init
@@ -40,6 +41,7 @@ def _root(
 app.command()(forecast)
 app.command()(backtest)
 app.command()(reproduce)
+app.command()(decompose)
 app.command()(tune)
 app.command()(init)
 app.command()(daily)

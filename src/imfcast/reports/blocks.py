@@ -10,13 +10,14 @@ from imfcast.reports.language import Text
 
 # With more symbols than this, each one's part is cut to its essentials, so that the file stays small.
 MOST_IN_FULL = 20
+_NOTICES_IN_VIEW = 5
 
 
 @dataclass(frozen=True)
 class Cell:
     text: Text
     order: float | None = None  # what it sorts by, if not by its text
-    tone: str = ""  # up, down, good, bad or faint
+    tone: str = ""  # up, down, good, bad or faint; or prose, which may wrap
     member: int | None = None  # the position of the page's member that it leads to
     bar: float | None = None  # the length of a bar behind it, from 0 to 1
     heat: float | None = None  # a shade behind it, from -1 to 1
@@ -84,5 +85,11 @@ class Page:
 
 
 def noted(notices: Iterable[Notice]) -> list[Block]:
+    """The first few in view, and the rest a click away."""
     distinct = list(dict.fromkeys(notices))
-    return [Callout(Notice("Worth knowing", "提示"), distinct, "bad")] if distinct else []
+    shown, rest = distinct[:_NOTICES_IN_VIEW], distinct[_NOTICES_IN_VIEW:]
+    blocks: list[Block] = [Callout(Notice("Worth knowing", "提示"), shown, "bad")] if shown else []
+    if rest:
+        more = Notice(f"{len(rest)} more", f"另有 {len(rest)} 条提示")
+        blocks.append(Section(more, [Paragraph(notice) for notice in rest], folded=True))
+    return blocks

@@ -28,7 +28,7 @@ def change(value: float, digits: int = 2) -> Cell:
 
 def span(low: float, high: float, form: str) -> Cell:
     """Sorts by its width."""
-    return Cell(f"{low:{form}} ~ {high:{form}}", high - low)
+    return Cell(Notice(f"{low:{form}} to {high:{form}}", f"{low:{form}} ~ {high:{form}}"), high - low)
 
 
 def p_value(value: float) -> Cell:

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from imfcast.arrays import Floats
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.notice import Notice
 from imfcast.prepare.prices import PRICES
@@ -24,22 +22,19 @@ from imfcast.reports.blocks import (
     noted,
 )
 from imfcast.reports.cells import BLANK, change, figure, outcome, price_form, span
-from imfcast.reports.charts import Band, Candles, Chart, Line, Mark, Panel, colour_of, placed
+from imfcast.reports.charts import Chart
+from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
 from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.workings import workings
 from imfcast.results import Forecast
 
-_CANDLES = 40
 
-
-def forecast_page(forecasts: Sequence[Forecast], language: Language, notices: Sequence[Notice] = ()) -> str:
-    """`notices` are about the run as a whole, such as the symbols that it could not forecast."""
+def forecast_page(forecasts: Sequence[Forecast], language: Language) -> str:
     views = [_View(found) for found in forecasts]
     members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
     page = members[0] if len(views) == 1 else _watchlist(views, members)
-    page = replace(page, blocks=[*noted(notices), *page.blocks])
     return html_of(page, language, [found.series.symbol for found in forecasts])
 
 
@@ -58,7 +53,7 @@ class _View:
         self.target, self.rows = next(iter(self.targets.items()))
         self.first, self.last = self.rows[0], self.rows[-1]
         self.form = price_form(self.first.reference)
-        recent = found.series.bars.iloc[-_CANDLES:]
+        recent = found.series.bars.iloc[-RECENT_DAYS:]
         factors = recent["factor"].to_numpy()
         self.days = recent.index
         # In the terms of the last day, so that a split is no cliff.
@@ -83,10 +78,7 @@ class _View:
             f"基于 {origin} 收盘数据的预测 · 模型：{label} · 数据来源：{series.source}",
         )
         blocks: list[Block] = [self.fan(), *map(steps_table, self.targets.values()), *noted(series.notices)]
-        if in_full:
-            blocks = [self.cards(), self.trust(), *blocks, *workings(self.found)]
-        else:
-            blocks = [self.trust(), *blocks]
+        blocks = [self.cards(), self.trust(), *blocks, *(workings(self.found) if in_full else ())]
         return Page(terms.title_of(series), subtitle, blocks)
 
     def cards(self) -> Cards:
@@ -94,7 +86,7 @@ class _View:
         moved = change(self.prices[-1, 3] / self.prices[-2, 3] - 1)
 
         def likely(row: Row) -> Card:
-            label = Notice(f"80% interval for {day_of(row)}", f"{day_of(row)} 的 80% 区间")
+            label = Notice(f"80% interval for {day_of(row)}", f"{day_of(row)} 80% 区间")
             return Card(label, span(row.lo80, row.hi80, self.form).text, interval_of(row).text)
 
         cards = [
@@ -115,18 +107,18 @@ class _View:
         return Cards(cards)
 
     def trust(self) -> Callout:
-        tone = self.outcome.tone
+        tone, rival = self.outcome.tone, terms.RIVALS[self.rival]
         if self.score is None:
             headline = Notice("This forecast is untested.", "该预测尚未经过检验。")
         elif tone == "good":
             headline = Notice(
-                f"This model has beaten the {self.rival} baseline on days it had not seen.",
-                f"在未见过的交易日上，该模型显著优于 {self.rival} 基准。",
+                f"This model has beaten the {rival.en} on days it had not seen.",
+                f"在未见过的交易日上，该模型显著优于{rival.zh}。",
             )
         elif tone == "bad":
             headline = Notice(
-                f"Distrust the centre line: it did worse than the {self.rival} baseline.",
-                f"请勿依赖预测中值：它的表现不如 {self.rival} 基准。",
+                f"Distrust the centre line: it did worse than the {rival.en}.",
+                f"请勿依赖预测中值：它的表现不如{rival.zh}。",
             )
         else:
             headline = Notice(
@@ -144,37 +136,8 @@ class _View:
         return Callout(headline, lines, tone if tone != "faint" else "")
 
     def fan(self) -> Chart:
-        known = len(self.prices)
-        count = known + len(self.rows)
-
-        def path(rows: list[Row], column: str) -> Floats:
-            values = [self.first.reference, *(getattr(row, column) for row in rows)]
-            return placed(np.array(values), known - 1, count)
-
-        marks: list[Mark] = [
-            Candles(placed(self.prices, 0, count))
-            if (self.prices[:, 1] > self.prices[:, 2]).any()
-            else Line(terms.target_title("close"), placed(self.prices[:, 3], 0, count), "ink")
-        ]
-        marks += [
-            Band(terms.interval(band), path(self.rows, f"lo{band}"), path(self.rows, f"hi{band}"))
-            for band in (95, 80, 50)
-        ]
-        for number, (target, rows) in enumerate(self.targets.items()):
-            name = Notice(f"Forecast {target}", f"{terms.TARGETS[target].zh}预测")
-            marks.append(
-                Line(name, path(rows, "forecast"), f"{colour_of(number)} {'dashed' if number else 'bold'}")
-            )
-        steps = len(self.rows)
-        return Chart(
-            Notice(
-                f"The next {steps} trading days" if steps > 1 else "The next trading day",
-                f"未来 {steps} 个交易日",
-            ),
-            self.days.append(pd.DatetimeIndex([row.date for row in self.rows])),
-            [Panel(marks, self.form, height=280)],
-            divide=known - 1,
-        )
+        closes_only = (self.prices[:, 1] == self.prices[:, 2]).all()
+        return fan_chart(self.days, self.prices[:, 3] if closes_only else self.prices, self.targets)
 
     def line(self, position: int) -> list[Cell | Text]:
         notes = len(self.found.series.notices)
@@ -204,8 +167,8 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
     better = sum(view.outcome.tone == "good" for view in views)
     summary = Callout(
         Notice(
-            f"{better} of {count} beat the {first.rival} baseline on held-out days.",
-            f"{count} 个标的中，有 {better} 个在留出样本上显著优于 {first.rival} 基准。",
+            f"{better} of {count} beat the {terms.RIVALS[first.rival].en} on held-out days.",
+            f"{count} 个标的中，有 {better} 个在留出样本上显著优于{terms.RIVALS[first.rival].zh}。",
         ),
         [
             Notice(
@@ -217,8 +180,8 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
     )
     header = [
         terms.SYMBOL,
-        Notice(f"{_CANDLES} days", f"近 {_CANDLES} 日"),
-        Notice("Last bar", "数据截至"),
+        Notice(f"{RECENT_DAYS} days", f"近 {RECENT_DAYS} 日"),
+        terms.LAST_BAR,
         Notice("Last close", "最新收盘价"),
         Notice("Day 1", "第 1 天"),
         Notice(f"Day {steps}", f"第 {steps} 天"),

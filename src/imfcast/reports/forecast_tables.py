@@ -8,7 +8,6 @@ from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.blocks import Cell, Table
 from imfcast.reports.cells import change, figure, price_form, span
-from imfcast.reports.language import Text
 
 Row = Any  # one of `itertuples`
 _ESTIMATED = Notice(
@@ -38,7 +37,7 @@ def interval_of(row: Row) -> Cell:
     return span(row.lo80 / row.reference - 1, row.hi80 / row.reference - 1, "+.1%")
 
 
-def steps_table(rows: list[Row], title: Text = "") -> Table:
+def steps_table(rows: list[Row]) -> Table:
     """One target from one origin."""
     form = price_form(rows[0].reference)
     return Table(
@@ -46,7 +45,7 @@ def steps_table(rows: list[Row], title: Text = "") -> Table:
             terms.DATE,
             terms.target_title(rows[0].target),
             terms.CHANGE,
-            *map(terms.interval, (50, 80, 95)),
+            *map(terms.interval, (80, 95)),
             terms.CHANCE_UP
             if rows[0].target == "close"
             else Notice("Chance above last close", "高于最新收盘价的概率"),
@@ -56,13 +55,11 @@ def steps_table(rows: list[Row], title: Text = "") -> Table:
                 day_of(row),
                 figure(row.forecast, form),
                 change_of(row),
-                span(row.lo50, row.hi50, form),
                 span(row.lo80, row.hi80, form),
                 span(row.lo95, row.hi95, form),
                 figure(row.p_up, ".0%"),
             ]
             for row in rows
         ],
-        title,
-        _ESTIMATED if any(row.date_estimated for row in rows) else "",
+        caption=_ESTIMATED if any(row.date_estimated for row in rows) else "",
     )

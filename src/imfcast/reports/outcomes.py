@@ -1,5 +1,7 @@
 """Forecasts against what happened, from rows of one symbol, target and step in date order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,18 +10,23 @@ from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.cells import price_form
 from imfcast.reports.charts import Band, Chart, Dots, Line, Panel
+from imfcast.reports.language import Text
 
 
-def returns_chart(rows: pd.DataFrame) -> Chart:
+def returns_chart(
+    rows: pd.DataFrame, label: Text = terms.FORECAST, rivals: Sequence[tuple[pd.DataFrame, str]] = ()
+) -> Chart:
+    """`rivals` are other models' rows for the same days, each with its colour."""
     name, reference = terms.TARGETS[rows["target"].iloc[0]], rows["reference"].to_numpy(float)
 
-    def moves(column: str) -> Floats:
-        return np.asarray(rows[column].to_numpy(float) / reference - 1)
+    def moves(column: str, own: pd.DataFrame = rows) -> Floats:
+        return np.asarray(own[column].to_numpy(float) / reference - 1)
 
     actual, size = moves("actual"), " thin" * (len(rows) > 150)
     marks = (
         *(Band(terms.interval(band), moves(f"lo{band}"), moves(f"hi{band}")) for band in (95, 80)),
-        Line(terms.FORECAST, moves("forecast")),
+        *(Line(own["model"].iloc[0], moves("forecast", own), f"{colour} thin") for own, colour in rivals),
+        Line(label, moves("forecast")),
         Dots(terms.ACTUAL, actual, f"ink{size}"),
     )
     return Chart(
@@ -33,12 +40,12 @@ def returns_chart(rows: pd.DataFrame) -> Chart:
     )
 
 
-def prices_chart(rows: pd.DataFrame) -> Chart:
+def prices_chart(rows: pd.DataFrame, label: Text = terms.FORECAST) -> Chart:
     name = terms.TARGETS[rows["target"].iloc[0]]
     low, forecast, high, actual = rows[["lo80", "forecast", "hi80", "actual"]].to_numpy(float).T
     marks = (
         Band(terms.interval(80), low, high),
-        Line(terms.FORECAST, forecast),
+        Line(label, forecast),
         Line(terms.ACTUAL, actual, "ink thin"),
     )
     return Chart(

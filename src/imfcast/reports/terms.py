@@ -10,6 +10,7 @@ TARGETS = {
     "high": Notice("high", "最高价"),
     "low": Notice("low", "最低价"),
 }
+RIVALS = {"naive": Notice("naive forecast", "朴素预测"), "range": Notice("range baseline", " range 基准")}
 ACTUAL = Notice("Actual", "实际值")
 CHANCE_UP = Notice("Chance of a rise", "上涨概率")
 CHANGE = Notice("Change", "涨跌幅")
@@ -18,6 +19,7 @@ DATE = Notice("Date", "日期")
 DAYS = Notice("Days", "天数")
 FORECAST = Notice("Forecast", "预测值")
 HIT_RATE = Notice("Hit rate", "方向命中率")
+LAST_BAR = Notice("Last bar", "数据截至")
 MODEL = Notice("Model", "模型")
 STEP = Notice("Days ahead", "预测步长")
 SYMBOL = Notice("Symbol", "代码")
@@ -34,7 +36,7 @@ def held(band: int) -> Notice:
 
 
 def rmse_against(rival: str) -> Notice:
-    return Notice(f"RMSE / {rival}", f"RMSE / {'朴素预测' if rival == 'naive' else rival}")
+    return Notice(f"RMSE / {rival}", f"RMSE / {RIVALS[rival].zh.strip()}")
 
 
 def target_title(target: str) -> Notice:
@@ -47,4 +49,4 @@ def part_name(part: str) -> Text:
 
 
 def title_of(series: Series) -> str:
-    return " ".join(filter(None, [series.symbol, series.name]))
+    return " · ".join(filter(None, [series.symbol, series.name]))

@@ -19,12 +19,12 @@ def log_cases(
     settings: Settings,
     result: Reproduction,
     series: Series,
-) -> str:
-    """A run for each case, and the first one's id.
+) -> dict[bool, str]:
+    """A run for each case. Returns each experiment's first run, by whether it looked ahead.
 
     What looked ahead goes to an experiment of its own, and no model is logged, so none can be registered.
     """
-    paper, runs = result.paper, []
+    paper, firsts = result.paper, dict[bool, str]()
     experiments = {False: store.experiment(experiment), True: store.experiment(f"{experiment}-looked-ahead")}
     shared = data_parameters([series]) | {"paper": paper.name, "start": paper.start, "end": paper.end}
     for case in result.scores.itertuples():
@@ -42,8 +42,8 @@ def log_cases(
             store.log(
                 run_id, parameters | network, {metric: getattr(case, metric) for metric in _PAPER_METRICS}
             )
-        runs.append(run_id)
-    return runs[0]
+        firsts.setdefault(case.looked_ahead, run_id)
+    return firsts
 
 
 def log_trials(store: Store, experiment: str, parent: str, result: Tuning, pool: Sequence[Series]) -> None:

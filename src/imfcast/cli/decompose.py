@@ -1,0 +1,75 @@
+"""imfcast decompose"""
+
+from dataclasses import replace
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from imfcast.cli import options
+from imfcast.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    from imfcast.data.series import Series
+    from imfcast.settings.run import Settings
+    from imfcast.workspace.home import Workspace
+
+
+def decompose(
+    series: Annotated[str, Argument(metavar="SERIES", help="A code (600519.SH), a file, or sample:sp500.")],
+    start: options.Start = None,
+    end: options.End = None,
+    symbol: options.Symbol = None,
+    config: options.Config = None,
+    pairs: options.Set = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Draw a series' IMFs with their periods and variance shares, and how the latest values get revised."""
+    from imfcast.cli import terminal
+    from imfcast.cli.decompose_view import say_study
+    from imfcast.decomposition.study import study_of
+    from imfcast.reports import decomposition_page, resolve_language
+    from imfcast.results import Saved
+    from imfcast.settings.loading import load_settings
+    from imfcast.workspace.home import open_workspace
+    from imfcast.workspace.outputs import require_writable, write_table, write_text
+
+    settings = load_settings(config, {"data.symbol": symbol}, pairs or ())
+    first, last = _day(start, "--start"), _day(end, "--end") or settings.as_of
+    if first and last and first > last:
+        raise SettingsError(f"--start {first} is after the end, {last}. Give an earlier --start.")
+    if out is not None:
+        require_writable(out)
+    workspace, now = open_workspace(), datetime.now().astimezone()
+    found = _only_series(series, settings, workspace, now, last)
+    study = study_of(replace(found, bars=found.bars.loc[first and str(first) :]), settings.decomposition)
+    folder = workspace.new_run_folder("decompose", now)
+    write_table(study.table, folder / "modes.parquet")
+    write_text(decomposition_page(study, resolve_language(settings.language)), folder / "report.html")
+    if not as_json:
+        say_study(study)
+    terminal.say_notices(found.notices, aside=as_json)
+    terminal.deliver(study.table, out, as_json)
+    terminal.say_saved(Saved(folder, folder / "report.html", None), out, aside=as_json)
+
+
+def _day(text: str | None, flag: str) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text)
+    except ValueError:
+        raise SettingsError(f"{flag} {text} is not a date. Write it like 2024-01-31.") from None
+
+
+def _only_series(
+    spec: str, settings: "Settings", workspace: "Workspace", now: datetime, last: date | None
+) -> "Series":
+    from imfcast.data.load import expand, load
+
+    specs = expand([spec], settings.data)
+    if len(specs) > 1:
+        raise DataError(f"The folder {spec} holds {len(specs)} files. Name one of them.")
+    found = load(specs[0], settings.data, store=workspace.bars, now=now, as_of=last)
+    if len(found) > 1:
+        raise DataError(f"{spec} holds {len(found)} symbols. Choose one with --symbol.")
+    return found[0]

@@ -1,0 +1,88 @@
+"""A series' components for a person to study: their periods and sizes, and how the latest get revised."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from imfcast.arrays import Floats
+from imfcast.data.series import Series
+from imfcast.decomposition.windows import Decomposer, decompose_windows, trailing_windows
+from imfcast.errors import DataError
+from imfcast.prepare.prices import adjusted
+from imfcast.settings.recipe import DecompositionSettings
+
+MIN_BARS = 30
+_REVISED_DAYS = 60  # fewer than the shortest window, so that the last one holds them all
+_LAGS = (1, 5, 20)
+
+
+@dataclass(frozen=True)
+class Revisions:
+    """Of the trailing windows that forecasts use. Values are log prices less the last close's."""
+
+    window: int
+    first: pd.DataFrame  # by date, a column a part: as decomposed on that day
+    latest: pd.DataFrame  # the same, as decomposed on the last day
+    sizes: pd.DataFrame  # by part, a column a lag: the revisions' root mean square over the part's deviation
+
+
+@dataclass(frozen=True)
+class Study:
+    series: Series
+    close: pd.Series  # adjusted, in the last day's terms
+    modes: pd.DataFrame  # by date, the whole series' IMFs and residue; they have looked ahead
+    summary: pd.DataFrame  # by part: period in days, and variance_share
+    revisions: Revisions
+
+    @property
+    def table(self) -> pd.DataFrame:
+        columns = {"symbol": self.series.symbol, "date": self.close.index, "close": self.close, **self.modes}
+        return pd.DataFrame(columns).assign(looked_ahead=True).reset_index(drop=True)
+
+
+def study_of(series: Series, settings: DecompositionSettings) -> Study:
+    from imfcast.decomposition.iceemdan import iceemdan
+
+    if len(series.bars) < MIN_BARS:
+        raise DataError(
+            f"{series.symbol} has {len(series.bars)} bars in that period, and a decomposition needs {MIN_BARS}. "
+            "Give more bars, an earlier --start or a later --end."
+        )
+    close = adjusted(series.bars)["close"] / series.bars["factor"].iloc[-1]
+    rows = iceemdan(close, settings.trials, settings.epsilon, settings.seed, snr=settings.snr)
+    modes = pd.DataFrame(rows.T, close.index, _names(len(rows)))
+    variances = modes.var()
+    periods = [*map(mean_period, rows[:-1]), np.nan]
+    summary = pd.DataFrame({"period": periods, "variance_share": variances / (variances.sum() or 1.0)})
+    return Study(series, close, modes, summary, revisions_of(close, settings))
+
+
+def _names(count: int) -> list[str]:
+    return [*(f"imf{k}" for k in range(1, count)), "residue"]
+
+
+def mean_period(mode: Floats) -> float:
+    """Twice the days for each crossing of zero; NaN if it never crosses."""
+    crossings = np.count_nonzero(np.diff(np.sign(mode[mode != 0])))
+    return 2 * len(mode) / crossings if crossings else np.nan
+
+
+def revisions_of(close: pd.Series, settings: DecompositionSettings) -> Revisions:
+    days, prices = min(_REVISED_DAYS, len(close) // 2), close.to_numpy()
+    windows = trailing_windows(prices, len(prices) - days, settings.window)
+    # (origin, part, day), where the last day is the origin
+    parts = decompose_windows(windows, Decomposer("iceemdan", settings), settings.window)
+    parts[:, -1] += np.log(prices[-days:] / prices[-1])[
+        :, None
+    ]  # each window is relative to its own last close
+    first, names, dates = parts[:, :, -1], _names(parts.shape[1]), close.index[-days:]
+    deviation = parts[-1, :, -len(prices) :].std(axis=1)
+    sizes = {
+        lag: np.sqrt(np.mean((parts[lag:, :, -1 - lag] - first[:-lag]) ** 2, axis=0))
+        / np.where(deviation > 1e-12, deviation, np.nan)
+        for lag in _LAGS
+        if lag < days
+    }
+    latest = pd.DataFrame(parts[-1, :, -days:].T, dates, names)
+    return Revisions(settings.window, pd.DataFrame(first, dates, names), latest, pd.DataFrame(sizes, names))

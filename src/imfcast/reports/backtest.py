@@ -1,0 +1,165 @@
+"""The report of a backtest."""
+
+import pandas as pd
+
+from imfcast.evaluation.scores import common_days
+from imfcast.notice import Notice
+from imfcast.reports import terms
+from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Page, Section, noted
+from imfcast.reports.charts import colour_of
+from imfcast.reports.language import Language, phrase
+from imfcast.reports.leaderboards import (
+    COLUMNS_EXPLAINED,
+    leaderboard_table,
+    pairs_table,
+    ranking_table,
+    rival_for,
+    seeds_table,
+    symbols_table,
+)
+from imfcast.reports.outcomes import prices_chart, returns_chart
+from imfcast.reports.over_time import coverage_chart, cumulative_error_chart
+from imfcast.reports.rendering import html_of, svg_of
+from imfcast.results import Backtest
+
+_TITLE = Notice("Backtest", "回测")
+_DAYS_IN_BRIEF = 250
+
+
+def backtest_page(result: Backtest, language: Language) -> str:
+    rows, colours = _next_days(result), _colours(result)
+    symbols = list(result.table["symbol"].unique())
+    if rows.empty:
+        unscored = Notice(
+            "No forecast has an outcome to be scored on.", "没有任何预测具备可用于评分的实际值。"
+        )
+        return html_of(Page(_TITLE, unscored, noted(result.notices)), language, symbols)
+    blocks: list[Block] = [_summary(result)]
+    for target, own in rows.groupby("target", sort=False):
+        charts = _scorecard(own, colours)
+        if len(symbols) == 1:
+            charts = [*_outcomes(own, colours), *charts]
+        blocks.append(Section(terms.target_title(target), [*_leaderboards(result, target), *charts]))
+    members = []
+    if len(symbols) > 1:
+        scores = result.scores[
+            (result.scores["target"] == rows["target"].iloc[0]) & (result.scores["step"] == 1)
+        ]
+        table = symbols_table(scores, symbols, [model for model in colours if model != "naive"])
+        blocks.append(Section(Notice("Each symbol", "各标的"), [table]))
+        members = _members(rows, symbols, colours)
+    blocks += [*_further_tests(result), *noted(result.notices)]
+    first, last = (f"{day:%Y-%m-%d}" for day in rows["date"].agg(["min", "max"]))
+    every, count = result.settings.backtest.refit_every, len(symbols)
+    subtitle = Notice(
+        f"{first} to {last} · refitted every {every} bars on the past alone",
+        f"{first} 至 {last} · 每 {every} 个交易日仅用此前的数据重新训练",
+    )
+    subject = symbols[0] if count == 1 else Notice(f"{count} symbols", f"{count} 个标的")
+    return html_of(Page(phrase(_TITLE, subject, between=" · "), subtitle, blocks, members), language, symbols)
+
+
+def backtest_chart(result: Backtest, language: Language) -> str | None:
+    """The first target's cumulative error as an SVG file, if any day was scored."""
+    rows = _next_days(result)
+    if rows.empty:
+        return None
+    target = rows["target"].iloc[0]
+    chart = cumulative_error_chart(rows[rows["target"] == target], rival_for(target), _colours(result))
+    return svg_of(chart, language, [])
+
+
+def _next_days(result: Backtest) -> pd.DataFrame:
+    """The scored forecasts of one day ahead, by target with the close first, then by date."""
+    rows = common_days(result.table[result.table["step"] == 1])
+    return rows.sort_values("target", kind="stable")
+
+
+def _colours(result: Backtest) -> dict[str, str]:
+    models = [model for model in result.table["model"].unique() if model != "naive"]
+    return {model: colour_of(at) for at, model in enumerate(models)} | {"naive": "grey"}
+
+
+def _summary(result: Backtest) -> Callout:
+    lines, won = [], False
+    for target, board in result.leaderboard.groupby("target"):
+        rival, name = rival_for(target), terms.TARGETS[target]
+        board, against = board[~board["model"].isin(["naive", rival])], terms.RIVALS[rival]
+        if not (board["step"] == 1).any():
+            continue
+        best = board[board["step"] == 1].iloc[0]
+        ratio, wins, tests = best[f"rmse_vs_{rival}"], board[f"beats_{rival}"].sum(), board["symbols"].sum()
+        won |= wins > 0
+        lines.append(
+            Notice(
+                f"For the next {name.en}, the best is {best['model']}, with {ratio:.3f} times the error of the "
+                f"{against.en}. Significant wins over all models, symbols and days ahead: {wins} of {tests}.",
+                f"次日{name.zh}：表现最好的是 {best['model']}，误差是{against.zh}的 {ratio:.3f} 倍。"
+                f"在各模型、标的和步长的 {tests} 项比较中，有 {wins} 项显著胜出。",
+            )
+        )
+    if won:
+        return Callout(
+            Notice("A model beat its baseline by more than luck.", "有模型显著优于基准。"), lines, "good"
+        )
+    return Callout(Notice("No model beat its baseline by more than luck.", "没有模型显著优于基准。"), lines)
+
+
+def _leaderboards(result: Backtest, target: str) -> list[Block]:
+    tables = []
+    for step, board in result.leaderboard[result.leaderboard["target"] == target].groupby("step"):
+        count = board["n"].max()
+        title = Notice(f"Day {step}: {count:,} forecasts", f"第 {step} 天：{count:,} 次预测")
+        tables.append(leaderboard_table(board, title, COLUMNS_EXPLAINED if step == 1 else ""))
+    later = Section(Notice("Further days ahead", "更长的预测步长"), tables[1:], folded=True)
+    return [tables[0], later] if later.blocks else [tables[0]]
+
+
+def _outcomes(rows: pd.DataFrame, colours: dict[str, str]) -> list[Block]:
+    """The first model's forecasts with their intervals, and the other models' as lines."""
+    models = dict(iter(rows.groupby("model")))
+    leader, *others = (model for model in colours if model in models)
+    rivals = [(models[model], colours[model]) for model in others if model != "naive"]
+    return [returns_chart(models[leader], leader, rivals), prices_chart(models[leader], leader)]
+
+
+def _scorecard(rows: pd.DataFrame, colours: dict[str, str]) -> list[Block]:
+    rival = rival_for(rows["target"].iloc[0])
+    contested = bool(set(colours) - {"naive", rival})
+    return [
+        *([cumulative_error_chart(rows, rival, colours)] if contested else []),
+        coverage_chart(rows, colours),
+    ]
+
+
+def _members(rows: pd.DataFrame, symbols: list[str], colours: dict[str, str]) -> list[Page]:
+    in_full, leader = len(symbols) <= MOST_IN_FULL, next(iter(colours))
+    if not in_full:
+        rows = rows[(rows["model"] == leader) & (rows["target"] == rows["target"].iloc[0])]
+    blocks: dict[str, list[Block]] = {symbol: [] for symbol in symbols}
+    for (symbol, _), own in rows.groupby(["symbol", "target"]):
+        if in_full:
+            blocks[symbol] += [*_outcomes(own, colours), *_scorecard(own, colours)]
+        else:
+            blocks[symbol].append(returns_chart(own.tail(_DAYS_IN_BRIEF), leader))
+    return [Page(symbol, _TITLE, own) for symbol, own in blocks.items()]
+
+
+def _further_tests(result: Backtest) -> list[Block]:
+    pairs = result.pairs[
+        (result.pairs["step"] == 1) & (result.pairs[["model", "rival"]] != "naive").all(axis=1)
+    ]
+    sections: list[Block] = []
+    if pairs["symbol"].nunique() == 1 == result.table["symbol"].nunique():
+        sections.append(
+            Section(
+                Notice("Model against model, one day ahead", "模型两两比较（次日）"), [pairs_table(pairs)]
+            )
+        )
+    if len(result.seeds):
+        sections.append(
+            Section(Notice("The luck of the seed", "随机种子的影响"), [seeds_table(result.seeds)])
+        )
+    if len(result.ranking):
+        sections.append(Section(Notice("Picking stocks", "选股能力"), [ranking_table(result.ranking)]))
+    return sections
