@@ -50,4 +50,5 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
         # A spreadsheet would run a name such as "=cmd|..." as a formula. The mark tells Excel it is UTF-8.
         texts = table.select_dtypes(include=["str", "object"], exclude=["number"])
         inert = {name: table[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in texts}
-        table.assign(**inert).to_csv(file, index=False, encoding="utf-8-sig")
+        # With this ending, a name that holds either character is quoted, and cannot start a row of its own.
+        table.assign(**inert).to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
