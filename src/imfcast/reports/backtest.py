@@ -1,5 +1,7 @@
 """The report of a backtest."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from imfcast.evaluation.scores import common_days
@@ -66,7 +68,8 @@ def backtest_chart(result: Backtest, language: Language) -> str | None:
         return None
     target = rows["target"].iloc[0]
     chart = cumulative_error_chart(rows[rows["target"] == target], rival_for(target), _colours(result))
-    return svg_of(chart, language, [])
+    title = phrase(terms.target_title(target), chart.title, between=" · ")
+    return svg_of(replace(chart, title=title), language, [])
 
 
 def _next_days(result: Backtest) -> pd.DataFrame:
@@ -92,8 +95,8 @@ def _summary(result: Backtest) -> Callout:
         won |= wins > 0
         lines.append(
             Notice(
-                f"For the next {name.en}, the best is {best['model']}, with {ratio:.3f} times the error of the "
-                f"{against.en}. Significant wins over all models, symbols and days ahead: {wins} of {tests}.",
+                f"For the next {name.en}, the best model is {best['model']}, with {ratio:.3f} times the error of the "
+                f"{against.en}. Significant wins: {wins} of {tests} comparisons.",
                 f"次日{name.zh}：表现最好的是 {best['model']}，误差是{against.zh}的 {ratio:.3f} 倍。"
                 f"在各模型、标的和步长的 {tests} 项比较中，有 {wins} 项显著胜出。",
             )

@@ -10,7 +10,7 @@ from imfcast.arrays import Floats
 from imfcast.reports.language import Text
 
 # Classes of chart.css. None is red or green, which mean a rise or a fall.
-PALETTE = ("blue", "orange", "purple", "cyan", "pink", "brown", "olive", "navy")
+PALETTE = ("blue", "orange", "purple", "pink", "cyan", "brown", "olive", "navy")
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Panel:
     label: Text = ""
     note: Text = ""
     height: int = 260  # pixels
+    reach: Sequence[float] = ()  # more values that the axis must hold, to match a chart beside it
 
 
 @dataclass(frozen=True)

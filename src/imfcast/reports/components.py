@@ -11,11 +11,11 @@ from imfcast.reports.charts import Bars, Chart, Dots, Line, Panel
 from imfcast.reports.language import Text
 from imfcast.reports.terms import part_name
 
-MODE_HEIGHT = 64
+MODE_HEIGHT = 72
 LOOKED_AHEAD = Notice(
-    "These were computed from the whole series at once, so each day's value has looked ahead at the days after "
-    "it. They describe the past, and are no input for a forecast or a backtest.",
-    "这些分量由整段序列一次分解得到，每一天的数值都用到了其后的数据（含未来信息）。"
+    "These were computed from the whole series at once, so each day's value depends on the days after it."
+    " They describe the past, and are no input for a forecast or a backtest.",
+    "这些分量由整段序列一次分解得到，每一天的数值都用到了其后的数据。"
     "它们只能用于描述历史，不能作为预测或回测的输入。",
 )
 

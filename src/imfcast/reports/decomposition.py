@@ -34,7 +34,9 @@ def decomposition_page(study: Study, language: Language) -> str:
     )
     blocks: list[Block] = [
         Callout(
-            Notice("These components have looked ahead.", "这些分量含有未来信息。"), [LOOKED_AHEAD], "bad"
+            Notice("Whole-series IMFs have looked ahead.", "整段分解的分量含有未来信息。"),
+            [LOOKED_AHEAD],
+            "bad",
         ),
         replace(chart, panels=[price, *chart.panels]),
         _summary(study),

@@ -27,9 +27,8 @@ def fan_chart(days: pd.Index, prices: Floats, targets: dict[str, list[Row]]) -> 
     for band in (95, 80, 50):
         marks.append(Band(terms.interval(band), path(leading, f"lo{band}"), path(leading, f"hi{band}")))
     for number, (target, rows) in enumerate(targets.items()):
-        name = Notice(f"Forecast {target}", f"{terms.TARGETS[target].zh}预测")
         style = f"{colour_of(number)} {'dashed' if number else 'bold'}"
-        marks.append(Line(name, path(rows[:steps], "forecast"), style))
+        marks.append(Line(terms.forecast_of(target), path(rows[:steps], "forecast"), style))
     title = f"The next {steps} trading days" if steps > 1 else "The next trading day"
     return Chart(
         Notice(title, f"未来 {steps} 个交易日"),

@@ -82,11 +82,11 @@ class _View:
         return Page(terms.title_of(series), subtitle, blocks)
 
     def cards(self) -> Cards:
-        first, last, name = self.first, self.last, terms.TARGETS[self.target]
+        first, last = self.first, self.last
         moved = change(self.prices[-1, 3] / self.prices[-2, 3] - 1)
 
         def likely(row: Row) -> Card:
-            label = Notice(f"80% interval for {day_of(row)}", f"{day_of(row)} 80% 区间")
+            label = phrase(terms.interval(80), day_of(row)[5:], between=" · ")
             return Card(label, span(row.lo80, row.hi80, self.form).text, interval_of(row).text)
 
         cards = [
@@ -94,15 +94,13 @@ class _View:
                 Notice("Last close", "最新收盘价"), format(first.reference, self.form), moved.text, moved.tone
             ),
             Card(
-                Notice(f"Forecast {name.en} for {day_of(first)}", f"{day_of(first)} {name.zh}预测"),
+                phrase(terms.forecast_of(self.target), day_of(first)[5:], between=" · "),
                 format(first.forecast, self.form),
                 change_of(first).text,
                 change_of(first).tone,
             ),
             likely(first),
-            likely(last)
-            if last is not first
-            else Card(Notice("Chance above last close", "高于最新收盘价的概率"), f"{first.p_up:.0%}"),
+            likely(last) if last is not first else Card(terms.CHANCE_ABOVE, f"{first.p_up:.0%}"),
         ]
         return Cards(cards)
 
@@ -172,9 +170,9 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
         ),
         [
             Notice(
-                "Where there is no real difference, read the interval and not the direction. Each symbol is tested "
-                "on its own, so about 1 in 40 will look better by luck.",
-                "没有显著差异时，请看区间而不是涨跌方向。各标的分别检验，因此约每 40 个中会有 1 个仅凭运气显得更好。",
+                "Where there is no real difference, read the interval and not the direction. Among many symbols, "
+                "a few will look better by luck.",
+                "没有显著差异时，请看区间而不是涨跌方向。标的较多时，难免有少数仅凭运气显得更好。",
             )
         ],
     )
@@ -183,8 +181,8 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
         Notice(f"{RECENT_DAYS} days", f"近 {RECENT_DAYS} 日"),
         terms.LAST_BAR,
         Notice("Last close", "最新收盘价"),
-        Notice("Day 1", "第 1 天"),
-        Notice(f"Day {steps}", f"第 {steps} 天"),
+        terms.day_ahead(1),
+        terms.day_ahead(steps),
         terms.interval(80),
         terms.CHANCE_UP,
         terms.rmse_against(first.rival),
@@ -198,8 +196,7 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
     )
     rows = [view.line(position) for position, view in enumerate(views)]
     if steps == 1:
-        for cells in (header, *rows):
-            del cells[5]
+        header, rows = header[:5] + header[6:], [cells[:5] + cells[6:] for cells in rows]
     blocks: list[Block] = [summary, Table(header, rows, caption=caption, words=(0, 1), sortable=True)]
     if count > MOST_IN_FULL:
         shortened = Notice(

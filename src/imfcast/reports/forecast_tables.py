@@ -46,9 +46,7 @@ def steps_table(rows: list[Row]) -> Table:
             terms.target_title(rows[0].target),
             terms.CHANGE,
             *map(terms.interval, (80, 95)),
-            terms.CHANCE_UP
-            if rows[0].target == "close"
-            else Notice("Chance above last close", "高于最新收盘价的概率"),
+            terms.CHANCE_UP if rows[0].target == "close" else terms.CHANCE_ABOVE,
         ],
         [
             [

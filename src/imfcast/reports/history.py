@@ -5,19 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from imfcast.evaluation.scores import covered
 from imfcast.notice import Notice
 from imfcast.operations.history import ENOUGH, History
 from imfcast.reports import terms
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Cell, Page, Paragraph, Section, Table, noted
-from imfcast.reports.cells import BLANK, figure
+from imfcast.reports.cells import BLANK, change, figure, price_form, span
 from imfcast.reports.charts import Chart
 from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, change_of, interval_of, steps_table
-from imfcast.reports.language import Language, Text, phrase
+from imfcast.reports.language import Language, Text
 from imfcast.reports.outcomes import prices_chart, returns_chart
-from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.rendering import html_of
 
-_DAYS_IN_FULL, _DAYS_IN_BRIEF = 500, 60
+_DAYS_IN_FULL, _DAYS_IN_BRIEF, _DAYS_LISTED = 500, 60, 10
 _TITLE = Notice("Forecasts and track record", "预测与历史成绩")
 _SCORES = [terms.DAYS, terms.rmse_against("naive"), terms.HIT_RATE, terms.held(80), terms.held(95)]
 
@@ -33,13 +34,6 @@ def history_page(history: History, language: Language) -> str:
     page = members[0] if len(views) == 1 else _overview(history, views, members)
     page = replace(page, blocks=[*noted(history.notices), *page.blocks])
     return html_of(page, language, [view.first.symbol for view in views])
-
-
-def history_chart(history: History, language: Language) -> str:
-    """The first symbol's latest forecast, as an SVG file. The record must not be empty."""
-    symbol = history.latest["symbol"].iloc[0]
-    chart = _views(replace(history, latest=history.latest[history.latest["symbol"] == symbol]))[0].fan()
-    return svg_of(replace(chart, title=phrase(symbol, chart.title, between=" · ")), language, [symbol])
 
 
 class _View:
@@ -69,8 +63,13 @@ class _View:
         )
         return charts or [Paragraph(waiting)]
 
+    def last_days(self) -> list[Block]:
+        known = self.past[self.past["actual"].notna() & (self.past["target"] == self.first.target)]
+        return [_last_days(known.tail(_DAYS_LISTED))] if len(known) else []
+
     def page(self, in_full: bool) -> Page:
         first, name, blocks = self.first, terms.TARGETS[self.first.target], self.outcomes(in_full)
+        blocks += self.last_days() if in_full else []
         if shown := [row for row in self.scores if in_full or row.step == 1]:
             rows = [[row.model, terms.TARGETS[row.target], str(row.step), *_scores(row)] for row in shown]
             header = [terms.MODEL, terms.TARGET, terms.STEP, *_SCORES]
@@ -132,6 +131,32 @@ def _scores(row: Row | None) -> list[Cell]:
     return [figure(row.n, "d"), figure(row.rmse_vs_naive, ".3f"), *shares]
 
 
+def _last_days(rows: pd.DataFrame) -> Table:
+    form = price_form(rows["reference"].iloc[-1])
+    late = Cell(Notice("issued late, not scored", "发布过晚，不计成绩"), tone="faint")
+    inside, outside = Cell(Notice("inside", "区间内")), Cell(Notice("outside", "区间外"), tone="bad")
+    lines: list[list[Cell | Text]] = [
+        [
+            f"{row.date:%Y-%m-%d}",
+            figure(row.forecast, form),
+            span(row.lo80, row.hi80, form),
+            figure(row.actual, form),
+            change(row.actual / row.reference - 1),
+            late if not row.live else inside if held else outside,
+        ]
+        for row, held in zip(rows.itertuples(), covered(rows, 80), strict=True)
+    ]
+    header = [
+        terms.DATE,
+        terms.FORECAST,
+        terms.interval(80),
+        terms.ACTUAL,
+        terms.CHANGE,
+        Notice("Outcome", "结果"),
+    ]
+    return Table(header, lines[::-1], Notice("The last days", "最近几个交易日"))
+
+
 def _overview(history: History, views: list[_View], members: list[Page]) -> Page:
     first, last = (f"{day:%Y-%m-%d}" for day in history.record["origin"].agg(["min", "max"]))
     subtitle = Notice(
@@ -143,7 +168,7 @@ def _overview(history: History, views: list[_View], members: list[Page]) -> Page
         wide, wider = (np.average(scores[f"coverage{band}"], weights=scores["n"]) for band in (80, 95))
         headline = Notice(
             f"Of {count:,} next-day forecasts, the 80% interval held {wide:.0%} and the 95% one {wider:.0%}.",
-            f"{count:,} 次次日预测中，80% 区间的实际覆盖率为 {wide:.0%}，95% 区间为 {wider:.0%}。",
+            f"{count:,} 条次日预测中，80% 区间的实际覆盖率为 {wide:.0%}，95% 区间为 {wider:.0%}。",
         )
     else:
         headline = Notice("No live forecast has met its day yet.", "还没有实盘预测得到验证。")
@@ -152,7 +177,7 @@ def _overview(history: History, views: list[_View], members: list[Page]) -> Page
         f"只有在当日开盘前发布的预测才计入成绩；满 {ENOUGH} 个交易日后才给出结论。",
     )
     header = [
-        terms.SYMBOL, terms.LAST_BAR, Notice("Day 1", "第 1 天"), Notice("Final day", "最后一天"), terms.interval(80),
+        terms.SYMBOL, terms.LAST_BAR, terms.day_ahead(1), Notice("Final day", "最后一天"), terms.interval(80),
         *_SCORES[:-1], terms.VERDICT,
     ]  # fmt: skip
     caption = Notice(

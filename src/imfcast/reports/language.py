@@ -2,12 +2,15 @@
 
 import locale
 import os
+import re
 from typing import Literal
 
 from imfcast.notice import Notice
 
 Language = Literal["en", "zh"]
 Text = str | Notice  # a plain string, such as a number or a name, reads the same in both
+# What XML or UTF-8 cannot hold, and a name from a file might.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def resolve_language(setting: Literal["auto", "en", "zh"]) -> Language:
@@ -20,7 +23,8 @@ def resolve_language(setting: Literal["auto", "en", "zh"]) -> Language:
 
 
 def spoken(text: Text, language: Language) -> str:
-    return text if isinstance(text, str) else text.zh if language == "zh" else text.en
+    said = text if isinstance(text, str) else text.zh if language == "zh" else text.en
+    return _UNWRITABLE.sub("\ufffd", said)
 
 
 def phrase(*parts: Text, between: str = " ") -> Notice:

@@ -6,7 +6,7 @@ from imfcast.arrays import Floats
 from imfcast.notice import Notice
 from imfcast.operations.history import History
 from imfcast.reports import terms
-from imfcast.reports.charts import Band, Chart, Dots, Level, Panel
+from imfcast.reports.charts import Band, Chart, Dots, Level, Mark, Panel
 from imfcast.reports.language import Language
 from imfcast.reports.rendering import svg_of
 
@@ -23,7 +23,7 @@ def latest_chart(history: History, language: Language) -> str:
         values: Floats = (rows[column] / rows["reference"] - 1).to_numpy()
         return values
 
-    marks = (
+    marks: tuple[Mark, ...] = (
         *(Band(terms.interval(band), moves(f"lo{band}"), moves(f"hi{band}")) for band in (95, 80)),
         Level(0),
         Dots(terms.FORECAST, moves("forecast")),

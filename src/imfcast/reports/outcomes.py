@@ -9,7 +9,7 @@ from imfcast.arrays import Floats
 from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.cells import price_form
-from imfcast.reports.charts import Band, Chart, Dots, Line, Panel
+from imfcast.reports.charts import Band, Chart, Dots, Line, Mark, Panel
 from imfcast.reports.language import Text
 
 
@@ -23,7 +23,7 @@ def returns_chart(
         return np.asarray(own[column].to_numpy(float) / reference - 1)
 
     actual, size = moves("actual"), " thin" * (len(rows) > 150)
-    marks = (
+    marks: tuple[Mark, ...] = (
         *(Band(terms.interval(band), moves(f"lo{band}"), moves(f"hi{band}")) for band in (95, 80)),
         *(Line(own["model"].iloc[0], moves("forecast", own), f"{colour} thin") for own, colour in rivals),
         Line(label, moves("forecast")),
@@ -43,7 +43,7 @@ def returns_chart(
 def prices_chart(rows: pd.DataFrame, label: Text = terms.FORECAST) -> Chart:
     name = terms.TARGETS[rows["target"].iloc[0]]
     low, forecast, high, actual = rows[["lo80", "forecast", "hi80", "actual"]].to_numpy(float).T
-    marks = (
+    marks: tuple[Mark, ...] = (
         Band(terms.interval(80), low, high),
         Line(label, forecast),
         Line(terms.ACTUAL, actual, "ink thin"),

@@ -6,7 +6,7 @@ import pandas as pd
 from imfcast.evaluation.scores import covered
 from imfcast.notice import Notice
 from imfcast.reports import terms
-from imfcast.reports.charts import Chart, Level, Line, Panel
+from imfcast.reports.charts import Chart, Level, Line, Mark, Panel
 
 _WINDOW = 60  # days
 
@@ -31,9 +31,11 @@ def cumulative_error_chart(rows: pd.DataFrame, rival: str, colours: dict[str, st
         [Panel([Level(0), *_lines(excess.drop(columns=["naive", rival]), colours)], "+.2%", height=220)],
         Notice(
             "Each model's squared errors less the baseline's, added up, as a share of the baseline's total. "
-            "Below zero is better. Skill is a steady fall; one lucky day is a single step.",
+            "Below zero is better. Skill is a steady fall; one lucky day is a single step. "
+            "A line lies flat while its model forecasts just what the baseline does, as networks without skill do.",
             "各模型的平方误差减去基准的平方误差后逐日累加，以基准的总误差为 100%。"
-            "低于零表示更好。真正的预测能力表现为持续下行，偶然的运气只是一级台阶。",
+            "低于零表示更好。真正的预测能力表现为持续下行，偶然的运气只是一级台阶。"
+            "线条走平表示预测与基准完全相同，神经网络没有预测能力时即是如此。",
         ),
     )
 
@@ -44,7 +46,7 @@ def coverage_chart(rows: pd.DataFrame, colours: dict[str, str]) -> Chart:
         daily = _by_day(rows, covered(rows, band))
         window = max(1, min(_WINDOW, len(daily) // 2))
         rolling = daily.rolling(window).mean().iloc[window - 1 :]
-        marks = (Level(band / 100), *_lines(rolling, colours))
+        marks: list[Mark] = [Level(band / 100), *_lines(rolling, colours)]
         panels.append(Panel(marks, ".0%", terms.interval(band), height=110))
     return Chart(
         Notice("Coverage over time", "区间覆盖率的变化"),

@@ -48,7 +48,7 @@ def reproduction_page(result: Reproduction, language: Language) -> str:
 def reproduction_chart(result: Reproduction, language: Language) -> str:
     """The paper's model and its leak-free twin against the price, as an SVG file."""
     split, name = _splits(result)[0], result.paper.name
-    title = phrase(result.symbol, _SPLITS[split], between=" · ")
+    title = phrase(result.symbol, _SPLITS[split], Notice("* looked ahead", "* 使用了未来数据"), between=" · ")
     return svg_of(_lines(result, split, [name, LEAK_FREE + name], title), language, [result.symbol])
 
 
@@ -75,7 +75,7 @@ def _summary(result: Reproduction) -> Callout:
     ratios = _case(result.scores, "real", split).set_index("model")["rmse_vs_naive"]
     written, honest, where = ratios[name], ratios[LEAK_FREE + name], _SPLITS[split]
     headline = Notice(
-        f"As written, the paper's model has {written:.2f} times the error of the last close; "
+        f"The paper's model has {written:.2f} times the error of the last close; "
         f"imfcast's leak-free version has {honest:.2f} ({where.en}).",
         f"按论文的做法，模型误差是朴素预测的 {written:.2f} 倍；imfcast 的无泄漏版本为 {honest:.2f} 倍（{where.zh}）。",
     )
@@ -84,7 +84,15 @@ def _summary(result: Reproduction) -> Callout:
         "no real evening allows.",
         "带 * 的模型使用了未来数据：归一化、主成分分析或分解时已经看到了测试集，这在实盘中无法做到。",
     )
-    return Callout(headline, [mark])
+    if not result.paper.decomposes:
+        return Callout(headline, [mark])
+    lags = Notice(
+        f"Given each component's own past as well (own lags), it reaches {ratios[OWN_LAGS]:.2f}. The control on "
+        "shuffled returns, further down, shows how much of that is the look-ahead.",
+        f"若再输入各分量自身的滞后值，误差为 {ratios[OWN_LAGS]:.2f} 倍。"
+        "下文打乱收益率的对照实验说明了其中有多少来自未来数据。",
+    )
+    return Callout(headline, [lags, mark])
 
 
 def _claims(result: Reproduction) -> Table:
@@ -108,7 +116,7 @@ def _scores(result: Reproduction, series: str, split: str) -> Table:
     worst = scores["rmse_vs_naive"].max()
     rows = [
         [
-            _named(row.model),
+            Cell(_named(row.model), tone="prose"),
             replace(figure(row.rmse_vs_naive, ".2f"), bar=row.rmse_vs_naive / worst),
             figure(row.hit_rate, ".0%"),
             *(figure(value, ",.2f") for value in (row.mae, row.mse, row.rmse, row.rmse_sd)),
@@ -139,7 +147,11 @@ def _lines(
         Line(name, values.to_numpy() / base - 1 if returns else values.to_numpy(), style + width)
         for name, values, style in drawn
     ]
-    panel = Panel([Level(0), *marks], "+.2%", height=180) if returns else Panel(marks, price_form(base[0]))
+    panel = (
+        Panel([Level(0), *marks], "+.2%", height=180)
+        if returns
+        else Panel(marks, price_form(base[0]), reach=rows["forecast"].tolist())
+    )
     return Chart(title, pd.DatetimeIndex(days["date"]), [panel])
 
 
@@ -147,7 +159,7 @@ def _comparison(result: Reproduction, split: str) -> list[Block]:
     paper, honest = result.paper, LEAK_FREE + result.paper.name
     prices = [
         _lines(result, split, [paper.name, *paper.rivals], Notice("As the paper does it", "论文的做法")),
-        _lines(result, split, [honest, "naive"], Notice("Without looking ahead", "不使用未来数据")),
+        _lines(result, split, ["naive", honest], Notice("Without looking ahead", "不使用未来数据")),
     ]
     if not paper.decomposes:
         return [Columns(prices), _days(result, split)]
@@ -185,7 +197,7 @@ def _modes(result: Reproduction, split: str) -> Chart:
     for part, own in rows.groupby("component", sort=False):
         models = {model: own[own["model"] == model] for model in (result.paper.name, OWN_LAGS)}
         days = models[OWN_LAGS]
-        marks = [Line(terms.ACTUAL, days["actual"].to_numpy(), "ink thin")]
+        marks = [Line(terms.ACTUAL, days["actual"].to_numpy(), "grey bold")]
         marks += [
             Line(_named(model), found["forecast"].to_numpy(), f"{colour_of(order.index(model))} thin")
             for model, found in models.items()
@@ -217,10 +229,12 @@ def _preparation(result: Reproduction) -> list[Block]:
     price = Chart(
         phrase(result.symbol, terms.TARGETS[result.paper.target]),
         prices.index,
-        [Panel([Line("", prices.to_numpy(float), "ink thin")], form, height=220)],
+        [Panel([Line("", prices.to_numpy(float), "ink thin")], form, height=280)],
     )
     blocks: list[Block] = [Columns([price, variance_chart(result.explained, result.kept)])]
     if result.paper.decomposes:
-        title = Notice("ICEEMDAN of the whole series", "整段序列的 ICEEMDAN 分解")
+        title = Notice(
+            "ICEEMDAN of the whole series (looked ahead)", "整段序列的 ICEEMDAN 分解（含未来信息）"
+        )
         blocks.append(modes_chart(result.modes, title, LOOKED_AHEAD, form))
-    return [Section(Notice("The paper's data, PCA and components", "论文的数据、主成分与分量"), blocks)]
+    return [Section(Notice("The paper's data and its preparation", "论文的数据与预处理"), blocks)]

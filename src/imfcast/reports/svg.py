@@ -15,6 +15,7 @@ from imfcast.reports.charts import Band, Bars, Candles, Chart, Dots, Level, Line
 from imfcast.reports.language import Language, phrase, spoken
 
 _LABEL_HEIGHT, _GAP, _AXIS_HEIGHT = 22, 8, 16  # pixels
+_LONGEST_TICK = 12  # characters
 
 
 def height_of(chart: Chart) -> int:
@@ -35,7 +36,9 @@ def drawing(chart: Chart, language: Language) -> Markup:
         top += panel.height + _GAP
     for number, (at, label) in enumerate(x_ticks(chart.x)):
         tick = Markup('<text class="x{}" x="{:.1%}" y="{}">{}</text>')
-        parts.append(tick.format(" minor" * (number % 2), (at + 0.5) / count, top + 10, label))
+        parts.append(
+            tick.format(" minor" * (number % 2), (at + 0.5) / count, top + 10, label[:_LONGEST_TICK])
+        )
     return Markup("").join(parts)
 
 
@@ -48,8 +51,8 @@ def sparkline(values: Floats) -> Markup:
 
 def _panel(panel: Panel, top: int, count: int, divide: int | None) -> Iterator[str]:
     """Numbers and our own class names only, so nothing here needs escaping."""
-    scale = scale_of(np.concatenate([_extent(mark) for mark in panel.marks]))
-    ticks = scale.ticks(max(4, panel.height // 36), panel.form.endswith("%"))
+    scale = scale_of(np.concatenate([*map(_extent, panel.marks), np.array(panel.reach)]))
+    ticks = scale.ticks(max(5, panel.height // 28), panel.form.endswith("%"))
     for share, label in ticks:
         yield f'<text class="y" x="-8" y="{top + share * panel.height + 4:.0f}">{label}</text>'
     yield (

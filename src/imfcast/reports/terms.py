@@ -12,6 +12,7 @@ TARGETS = {
 }
 RIVALS = {"naive": Notice("naive forecast", "朴素预测"), "range": Notice("range baseline", " range 基准")}
 ACTUAL = Notice("Actual", "实际值")
+CHANCE_ABOVE = Notice("Chance above last close", "高于最新收盘价的概率")
 CHANCE_UP = Notice("Chance of a rise", "上涨概率")
 CHANGE = Notice("Change", "涨跌幅")
 COMPONENT = Notice("Component", "分量")
@@ -25,6 +26,14 @@ STEP = Notice("Days ahead", "预测步长")
 SYMBOL = Notice("Symbol", "代码")
 TARGET = Notice("Target", "预测目标")
 VERDICT = Notice("Verdict", "结论")
+
+
+def day_ahead(step: int) -> Notice:
+    return Notice(f"Day {step}", f"第 {step} 天")
+
+
+def forecast_of(target: str) -> Notice:
+    return Notice(f"Forecast {target}", f"{TARGETS[target].zh}预测")
 
 
 def interval(band: int) -> Notice:

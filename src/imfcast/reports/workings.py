@@ -75,7 +75,7 @@ def _contributions(found: Forecast, learned: Learned) -> list[Block]:
 
 
 def _header(found: Forecast, first: Text) -> list[Text]:
-    return [first, *(Notice(f"Day {k}", f"第 {k} 天") for k in range(1, found.model.recipe.horizon + 1))]
+    return [first, *map(terms.day_ahead, range(1, found.model.recipe.horizon + 1))]
 
 
 def _weights(learned: Learned) -> dict[str, list[Cell | Text]]:
