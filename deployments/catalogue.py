@@ -16,6 +16,8 @@ from imfcast.flows.tune import tune
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
 
+_OF_ONE_COMMAND = {"watchlist", "backtest", "reproduce", "tune", "daily", "serve"}
+
 
 def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
     """`parameters` say where the settings are, so that each run reads them afresh."""
@@ -25,19 +27,27 @@ def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDe
 
 def form_deployments(settings: Settings) -> list[RunnerDeployment]:
     """Those that a person starts. Their forms open with the settings that `imfcast serve` was started with."""
-    one_step = load_settings(settings, defaults={"horizon": 1})
-    forms: dict[Flow[..., Any], Settings] = {
-        forecast: settings,
-        backtest: one_step,
-        reproduce: settings.model_copy(update={"watchlist": ()}),
-        tune: settings,
-    }
     return [
-        _deployment(
-            flow, settings, parameters={"settings": values.model_dump(mode="json", exclude_none=True)}
-        )
-        for flow, values in forms.items()
+        _with_form(forecast, settings, ["watchlist", "as_of"]),
+        _with_form(backtest, load_settings(settings, defaults={"horizon": 1}), ["watchlist", "backtest"]),
+        _with_form(reproduce, settings, ["reproduce"]),
+        _with_form(tune, settings, ["watchlist", "tune"]),
     ]
+
+
+def _with_form(flow: Flow[..., Any], settings: Settings, leading: list[str]) -> RunnerDeployment:
+    """The form starts with the `leading` fields, and leaves out those of other commands."""
+    hidden = _OF_ONE_COMMAND - set(leading)
+    values = settings.model_dump(mode="json", exclude_none=True, exclude=hidden)
+    deployment = _deployment(flow, settings, parameters={"settings": values})
+    schema = deployment._parameter_openapi_schema.model_copy(deep=True)
+    fields = schema.definitions["Settings"]["properties"]
+    order = [name for name in dict.fromkeys([*leading, *fields]) if name not in hidden]
+    schema.definitions["Settings"]["properties"] = {
+        name: fields[name] | {"position": position} for position, name in enumerate(order)
+    }
+    deployment._parameter_openapi_schema = schema
+    return deployment
 
 
 def _deployment(flow: Flow[..., Any], settings: Settings, **options: Any) -> RunnerDeployment:

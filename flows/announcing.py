@@ -16,6 +16,8 @@ from imfcast.operations.history import History, history_of
 from imfcast.operations.record import Record
 from imfcast.operations.reporting import log_history, write_history
 from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
+from imfcast.reports import resolve_language
+from imfcast.reports.latest import latest_chart
 from imfcast.tasks.fanout import progress
 from imfcast.tracking.store import Store
 
@@ -29,9 +31,12 @@ def report(run: Run, evening: Evening, record: Record, versions: Versions) -> No
     progress.info("Writing the report")
     failures = [Notice(line, line) for line in evening.failure.splitlines()]
     history = history_of(record.rows(), (*failures, *dict.fromkeys(evening.notices)))
-    evening.report = write_history(history, run.folder, run.settings.language)
+    language = resolve_language(run.settings.language)
+    evening.report = write_history(history, run.folder, language)
     evening.mlflow_run = versions.tracker.attempt(lambda store: _log(store, run, record, history, versions))
-    show_run(run, history.latest[_SHOWN], None, evening.mlflow_run, history.notices)
+    show_run(
+        run, history.latest[_SHOWN], latest_chart(history, language), evening.mlflow_run, history.notices
+    )
 
 
 def _log(store: Store, run: Run, record: Record, history: History, versions: Versions) -> str:
@@ -52,7 +57,9 @@ def notify(run: Run, evening: Evening, record: Record) -> None:
     if rows.empty and (not evening.failures or failed == record.recall("notified of failure")):
         return
     settings = run.settings
-    title, text = notification.message(rows, evening.failure, settings.project, settings.language == "zh")
+    title, text = notification.message(
+        rows, evening.failure, settings.project, resolve_language(settings.language) == "zh"
+    )
     try:
         notification.send(title, text)
         if settings.daily.notify_block:

@@ -5,13 +5,16 @@ from pathlib import Path
 from imfcast.operations.history import History
 from imfcast.tracking.describe import score_metrics
 from imfcast.tracking.store import Store
-from imfcast.workspace.outputs import write_table
+from imfcast.workspace.outputs import write_table, write_text
+from imfcast.reports import history_page
+from imfcast.reports.language import Language
 
 
-def write_history(history: History, folder: Path, language: str) -> Path:
+def write_history(history: History, folder: Path, language: Language) -> Path:
     """Returns the report's path."""
     write_table(history.latest, folder / "latest.csv")
     write_table(history.scores, folder / "live_scores.csv")
+    write_text(history_page(history, language), folder / "report.html")
     return folder / "report.html"
 
 

@@ -104,7 +104,7 @@ def _load(store: Store, found: ModelVersion, pinned: bool) -> Version | None:
         with registry.files_of(store, found) as folder:
             model = load_model(folder / "data" / "fitted").model
             seen = _SEEN.validate_json(note.read_bytes()) if (note := folder / _SEEN_FILE).exists() else {}
-    except (MlflowException, OSError, ValueError, KeyError, BadZipFile):
+    except (MlflowException, OSError, ValueError, KeyError, EOFError, BadZipFile):
         registry.newest(store, found.name)  # raises in turn if it is the server that has gone
         return None
     return Version(found.name, str(found.version), str(found.source), pinned, model, seen)
