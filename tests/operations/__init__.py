@@ -1,0 +1,1 @@
+"""Tests of the daily operation, and what they share."""

@@ -1,0 +1,70 @@
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from imfcast.workspace.home import Workspace
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    """A workspace whose databases exist, since making them takes longer than most tests."""
+    from imfcast.tracking.store import tracking_uri
+
+    workspace = Workspace(tmp_path_factory.mktemp("template"))
+    workspace.prefect.mkdir()
+    tracking_uri(workspace)
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def prefect_api(template):
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    from imfcast.deployments.prefect_server import local_server
+
+    with local_server(template) as (url, wait):
+        wait()
+        yield url
+        EventsWorker.drain_all(5)
+        APILogWorker.drain_all(5)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch, template, prefect_api):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from operations.desk import Desk
+
+    desk = Desk(tmp_path)
+    shutil.copytree(template.mlflow, desk.workspace.mlflow)
+    monkeypatch.setenv("IMFCAST_HOME", str(desk.workspace.root))
+    monkeypatch.chdir(tmp_path)
+    with temporary_settings({PREFECT_API_URL: prefect_api}):
+        yield desk
+
+
+class _Inbox(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.status == 200:
+            self.server.messages.append(message)
+        self.send_response(self.server.status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        """Keep the tests' output clean."""
+
+
+@pytest.fixture
+def inbox(monkeypatch):
+    """A webhook that IMFCAST_NOTIFY names."""
+    with HTTPServer(("127.0.0.1", 0), _Inbox) as server:
+        server.messages, server.status = [], 200
+        monkeypatch.setenv("IMFCAST_NOTIFY", f"json://me:hunter2@127.0.0.1:{server.server_port}/hook")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
