@@ -260,6 +260,18 @@ def test_a_pools_backtest_leads_to_each_symbol_and_shows_seeds_and_ranking(runs,
     assert f"{rows['actual'].iloc[-1]:.2f}" in hover(page, "in prices", 0.999)
 
 
+def test_a_backtest_of_many_symbols_keeps_one_chart_for_each(runs):
+    pool = runs.results["pool"]
+    many = {
+        name: pd.concat(
+            [table.assign(symbol=table["symbol"] + str(copy)) for copy in range(5)], ignore_index=True
+        )
+        for name, table in (("table", pool.table), ("scores", pool.scores))
+    }
+    html = reports.backtest_page(replace(pool, **many), "en")
+    assert html.count("<article") == html.count("in returns</h3>") == 25 and "in prices</h3>" not in html
+
+
 def test_a_backtest_with_nothing_to_compare_or_score_still_gets_a_page(runs):
     pool = runs.results["pool"]
     alone = {

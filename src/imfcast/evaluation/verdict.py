@@ -9,7 +9,7 @@ from imfcast.notice import Notice
 _TARGETS_ZH = {"close": "收盘价", "open": "开盘价", "high": "最高价", "low": "最低价"}
 _RIVALS = {
     "naive": Notice("the naive forecast (the last close)", "朴素预测（即最新收盘价）"),
-    "range": Notice("the range baseline", "range 基准模型"),
+    "range": Notice("the range baseline", " range 基准模型"),
 }
 
 

@@ -48,7 +48,7 @@ def decomposition_page(study: Study, language: Language) -> str:
 
 def _note(period: float, share: float) -> Notice:
     swing = Notice(f"about {period:,.0f} days", f"周期约 {period:,.0f} 天") if math.isfinite(period) else ""
-    return phrase(swing, Notice(f"{share:.1%} of the variance", f"方差占比 {share:.1%}"), between=" · ")
+    return phrase(swing, Notice(f"{share:.2%} of the variance", f"方差占比 {share:.2%}"), between=" · ")
 
 
 def _summary(study: Study) -> Table:
@@ -56,7 +56,7 @@ def _summary(study: Study) -> Table:
         [
             terms.part_name(row.Index),
             figure(row.period, ",.1f"),
-            replace(figure(row.variance_share, ".1%"), bar=row.variance_share),
+            replace(figure(row.variance_share, ".2%"), bar=row.variance_share),
         ]
         for row in study.summary.itertuples()
     ]

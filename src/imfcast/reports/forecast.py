@@ -30,6 +30,8 @@ from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.workings import workings
 from imfcast.results import Forecast
 
+_SOURCES_ZH = {"file": "文件", "sample": "示例数据"}
+
 
 def forecast_page(forecasts: Sequence[Forecast], language: Language) -> str:
     views = [_View(found) for found in forecasts]
@@ -75,7 +77,7 @@ class _View:
         series, label, origin = self.found.series, self.found.label, f"{self.first.origin:%Y-%m-%d}"
         subtitle = Notice(
             f"Forecast from the close of {origin} · model: {label} · source: {series.source}",
-            f"基于 {origin} 收盘数据的预测 · 模型：{label} · 数据来源：{series.source}",
+            f"基于 {origin} 收盘数据的预测 · 模型：{label} · 数据来源：{_SOURCES_ZH.get(series.source, series.source)}",
         )
         blocks: list[Block] = [self.fan(), *map(steps_table, self.targets.values()), *noted(series.notices)]
         blocks = [self.cards(), self.trust(), *blocks, *(workings(self.found) if in_full else ())]
@@ -127,7 +129,7 @@ class _View:
         learned = self.found.model.learned
         if learned and self.target == "close" and not learned.weights["close"].any():
             flat = Notice(
-                "The networks showed no skill at the close on validation days, so its forecast is the last close.",
+                "The networks showed no skill at the close on validation days, so the forecast is the last close.",
                 "神经网络在验证集上对收盘价没有表现出预测能力，因此预测值就是最新收盘价。",
             )
             lines.insert(0, flat)

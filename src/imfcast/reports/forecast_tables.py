@@ -8,11 +8,16 @@ from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.blocks import Cell, Table
 from imfcast.reports.cells import change, figure, price_form, span
+from imfcast.reports.language import phrase
 
 Row = Any  # one of `itertuples`
 _ESTIMATED = Notice(
     "* An estimated date: the exchange's calendar is not known that far.",
     "* 估计日期：交易所尚未公布该时段的日历。",
+)
+_SKEWED = Notice(
+    "The chance is read from the intervals, which are skewed, so it can lean the other way from a small change.",
+    "概率由区间推算，而区间并不对称，因此涨跌幅很小时，两者的方向可能不一致。",
 )
 
 
@@ -40,6 +45,8 @@ def interval_of(row: Row) -> Cell:
 def steps_table(rows: list[Row]) -> Table:
     """One target from one origin."""
     form = price_form(rows[0].reference)
+    notes = [_ESTIMATED] * any(row.date_estimated for row in rows)
+    notes += [_SKEWED] * any((row.forecast - row.reference) * (row.p_up - 0.5) < 0 for row in rows)
     return Table(
         [
             terms.DATE,
@@ -59,5 +66,5 @@ def steps_table(rows: list[Row]) -> Table:
             ]
             for row in rows
         ],
-        caption=_ESTIMATED if any(row.date_estimated for row in rows) else "",
+        caption=phrase(*notes) if notes else "",
     )
