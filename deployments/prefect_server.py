@@ -81,8 +81,10 @@ def _server_environment(workspace: Workspace, migrate: bool, temporary: bool) ->
         "PREFECT_SERVER_UI_ENABLED": str(not temporary),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
         "PREFECT_SERVER_UI_API_URL": "/api",
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "50",
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+        # A task has three events, so a batch is full when the last task ends. The interval is cut to whole
+        # seconds, and less than one would keep a core busy.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "3",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "3",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
