@@ -14,6 +14,9 @@ from imfcast.prepare.rows import Rows
 from imfcast.settings.recipe import Recipe
 
 _SYMBOLS_A_BATCH = 8
+# The indicators together start out this loud beside one of a component's own inputs. At full strength they
+# are many ways to learn noise before early stopping: the share found of a planted signal fell from 0.8 to 0.5.
+_INDICATOR_GAIN = 0.4
 
 
 def seed_of(seed: int, component: str, cutoff: date) -> int:
@@ -29,9 +32,13 @@ def _sequences(rows: Rows, index: Ints, component: str, recipe: Recipe, projecte
     tails = rows.tails[index, :, -lookback - 1 :] / rows.unit[index, None, None]
     own = tails[:, recipe.parts.index(component)] if component in recipe.parts else tails.sum(axis=1)
     days = index[:, None] + np.arange(1 - lookback, 1)
-    columns = [np.arcsinh(own[:, 1:]), np.diff(own), rows.returns[days] / rows.unit[index, None]]
+    indicators = projected.shape[1] - len(recipe.features.extras)
+    gains = np.where(
+        np.arange(projected.shape[1]) < indicators, _INDICATOR_GAIN / np.sqrt(indicators or 1), 1
+    )
+    columns = [np.arcsinh(own[:, 1:]) / 2, np.diff(own), rows.returns[days] / rows.unit[index, None]]
     return np.concatenate(
-        [projected[days], np.stack(columns, axis=-1).clip(-CLIP, CLIP)], -1, dtype=np.float32
+        [projected[days] * gains, np.stack(columns, axis=-1).clip(-CLIP, CLIP)], -1, dtype=np.float32
     )
 
 
