@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
 from imfcast.table import joined
 
-Bars = pd.DataFrame | Mapping[str, pd.DataFrame]
+Bars: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 Config = Settings | str | os.PathLike[str] | None
 
 

@@ -31,6 +31,10 @@ def check_early(
     specs = expand(settings.watchlist, settings.data)
     if not specs:
         raise SettingsError("No series was given. Name one, such as sample:sp500, or set the watchlist.")
+    if out is not None and out.resolve() in [Path(spec).resolve() for spec in specs]:
+        raise SettingsError(
+            f"--out {out} is one of the inputs, and would be written over. Choose another name."
+        )
     recipes = [settings.recipe(model) for model in models]
     if any(recipe.training.device == "cuda" and not recipe.is_baseline for recipe in recipes):
         from imfcast.models.training import require_device

@@ -24,17 +24,16 @@ _BLOCK = 64
 _u = np.uint64  # an unsigned index spares numba's test for a negative one
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 
 
 def _entry(function: _F) -> _F:
-    return cast(_F, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_F, njit(**_OPTIONS)(function))
 
 
 def _inner(function: _F) -> _F:
     """For functions that allocate nothing: without numba's runtime they do not count references either."""
-    return cast(
-        _F, njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, _nrt=False)(function)
-    )
+    return cast(_F, njit(**_OPTIONS | {"fastmath": {"contract"}, "_nrt": False})(function))
 
 
 def _emit_cubic(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -111,7 +110,7 @@ def find_extrema(h: Floats, at: Ints) -> int:
         turns = rises ^ ((rises << _u(1)) | rising)
         rising, level = rises >> _u(_BLOCK - 1), level | flats
         while turns:
-            at[_u(count)] = start + np.int64(trailing_zeros(turns))
+            at[_u(count)] = start + np.int64(trailing_zeros(turns))  # type: ignore[call-arg]
             count += 1
             turns &= turns - _u(1)
     for i in range(whole, h.size - 1):

@@ -105,7 +105,7 @@ def _fit_garch(returns: Floats) -> tuple[Floats, float, Floats]:
     from scipy.stats import t
 
     unit = max(returns.std(), _FLOOR)
-    model = arch_model(returns / unit, mean="Zero", dist="t", rescale=False)
+    model = arch_model(returns / unit, mean="zero", dist="t", rescale=False)
     result = model.fit(disp="off", show_warning=False)
     omega, alpha, beta, freedom = result.params
     variance = omega + alpha * (returns[-1] / unit) ** 2 + beta * result.conditional_volatility[-1] ** 2

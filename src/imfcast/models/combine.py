@@ -46,7 +46,7 @@ def shrinkage(forecasts: Floats, actual: Floats, days: Floats, overlap: int) -> 
     """
     known = np.isfinite(actual)
     forecasts, actual = forecasts[known], actual[known]
-    gain, size = forecasts @ actual, forecasts @ forecasts
+    gain, size = float(forecasts @ actual), float(forecasts @ forecasts)
     if gain <= 0:
         return 0.0
     by_day = np.bincount(

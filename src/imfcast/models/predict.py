@@ -20,7 +20,7 @@ _LOCK_MARGIN = 1.03  # rounding to the tick makes one limit day's move differ fr
 
 def predict(model: Fitted, rows: Rows, index: Ints, label: str) -> pd.DataFrame:
     """The table of the origins at `index`, under the model name `label`."""
-    if len(index) and index.min() + 1 < rows.position(model.cutoff):
+    if len(index) and rows.origins[index.min()] < np.datetime64(model.cutoff):
         raise DataError(
             f"The model was fitted on bars up to {model.cutoff}, so it has seen what followed "
             f"{rows.origins[index.min()]}. Give it later bars."

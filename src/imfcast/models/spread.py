@@ -41,7 +41,7 @@ class Spread:
 
 
 def _exp(log_scale: Floats) -> Floats:
-    return np.exp(log_scale.clip(-_MAX_LOG_SCALE, _MAX_LOG_SCALE))
+    return np.asarray(np.exp(log_scale.clip(-_MAX_LOG_SCALE, _MAX_LOG_SCALE)))
 
 
 def _inputs(rows: Rows, step: int) -> Floats:

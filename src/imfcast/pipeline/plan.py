@@ -76,7 +76,7 @@ def _noted(series: Series, *notices: Notice) -> Series:
 def _joined(series: Series, recipe: Recipe, outsides: Outsides) -> Series:
     for extra in () if recipe.is_baseline else recipe.features.extras:
         series = with_extra(series, extra, outsides[extra])
-    return _noted(series, *history.volume_notices(series, recipe))
+    return series
 
 
 def _require_distinct(pool: Sequence[Series]) -> None:

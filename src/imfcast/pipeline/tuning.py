@@ -33,7 +33,7 @@ def _default_end(pool: Sequence[Series], settings: Settings) -> date:
         groups = [pool] if settings.pooled else [[series] for series in pool]
         starts = [default_test_start(days_of(group), bars_needed(settings.recipe())) for group in groups]
     days = days_of(pool)
-    eve: date = days[max(np.searchsorted(days, np.datetime64(min(starts))) - 1, 0)].item()
+    eve: date = days[max(int(np.searchsorted(days, np.datetime64(min(starts)))) - 1, 0)].item()
     return eve
 
 

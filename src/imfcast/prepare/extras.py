@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from imfcast.notice import Notice
 from imfcast.prepare.prices import adjusted
 from imfcast.settings.features import Extra
 
-Outside = pd.Series | Series  # a dated file's values, or another symbol's bars
+Outside: TypeAlias = pd.Series | Series  # a dated file's values, or another symbol's bars
 
 
 def column_of(extra: Extra) -> str:

@@ -8,7 +8,6 @@ from imfcast.data.actions import require_adjusted
 from imfcast.data.series import Series
 from imfcast.errors import DataError
 from imfcast.notice import Notice
-from imfcast.settings.features import NEED_VOLUME, parse_indicator
 from imfcast.settings.recipe import MAX_LOOKBACK, Recipe
 
 MIN_BARS = 120
@@ -76,19 +75,6 @@ def too_short_notice(series: Series, recipe: Recipe) -> Notice:
     )
 
 
-def volume_notices(series: Series, recipe: Recipe) -> list[Notice]:
-    needing = sorted({parse_indicator(text)[0] for text in recipe.features.indicators} & NEED_VOLUME)
-    if recipe.is_baseline or "volume" in series.bars or not needing:
-        return []
-    names = ", ".join(needing)
-    return [
-        Notice(
-            f"{series.symbol} has no volume, so these features are left out: {names}.",
-            f"{series.symbol} 没有成交量，未使用以下特征：{names}。",
-        )
-    ]
-
-
 def slow_method_warning(recipe: Recipe, windows: int, workers: int) -> str | None:
     """A warning for decompositions that take far longer than ICEEMDAN's few seconds."""
     method, settings = recipe.architecture.method, recipe.decomposition
@@ -96,5 +82,7 @@ def slow_method_warning(recipe: Recipe, windows: int, workers: int) -> str | Non
         return None
     each = _SECONDS_A_TRIAL[method] * settings.trials if method in _SECONDS_A_TRIAL else 0.008
     seconds = each * windows * settings.window / 256 / workers
-    duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} seconds"
+    if seconds < 3:
+        return None
+    duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{seconds:.0f} seconds"
     return f"PyEMD's {method.upper()} will take about {duration} for {windows:,} windows."

@@ -53,7 +53,7 @@ def typical_range(prices: pd.DataFrame) -> pd.Series:
 def range_means(prices: pd.DataFrame) -> Floats:
     """The root mean square of the daily range over RANGE_SPANS, as (bar, span)."""
     variance = daily_range(prices) ** 2
-    return np.sqrt(np.column_stack([_mean(variance, days) for days in RANGE_SPANS]))
+    return np.column_stack([np.sqrt(_mean(variance, days)) for days in RANGE_SPANS])
 
 
 def risk_inputs(prices: pd.DataFrame) -> pd.DataFrame:

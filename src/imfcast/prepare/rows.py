@@ -134,7 +134,7 @@ def _outcomes(
     bridged = bars["bridged"].to_numpy().cumsum()
     known = np.where((origins[later] == dates) & (bridged[later] == bridged[own]), 1.0, np.nan)
     factor, close = bars["factor"].to_numpy(), bars["close"].to_numpy()
-    prices, moves, offsets = {}, {}, {}
+    prices, moves, offsets = (dict[str, Floats]() for _ in range(3))
     for target in dict.fromkeys(("close", *recipe.target)):
         quoted = bars[target].to_numpy()[later] * known
         prices[target] = quoted * (factor[later] / factor[own])

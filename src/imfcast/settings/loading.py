@@ -55,13 +55,15 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    from charset_normalizer import from_bytes
-
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise SettingsError(f"The config {path} is over the limit of 1 MB. Is it the right file?")
-        text = str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "gb18030", "utf_16"]).best())
+        text = path.read_text(encoding="utf-8-sig")
         values = tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise SettingsError(
+            f"The config {path} is not in UTF-8, as TOML must be. Save it as UTF-8."
+        ) from None
     except OSError as error:
         raise SettingsError(
             f"Cannot read the config {path}: {error.strerror}. Check the path, or run `imfcast init`."
@@ -69,7 +71,7 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         remedy = _BACKSLASH if "\\" in text else "Mend that line."
         raise SettingsError(f"The config {path} is not valid TOML: {error}. {remedy}") from None
-    return _anchored(values, path.absolute().parent)
+    return dict(_anchored(values, path.absolute().parent))
 
 
 def _anchored(values: Any, folder: Path, key: str = "") -> Any:
