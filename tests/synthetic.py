@@ -1,7 +1,13 @@
 """Bars that the tests make themselves."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
+
+from imfcast.data.load import from_frame
+from imfcast.pipeline.local import prepare
+from imfcast.pipeline.plan import plan_forecast, read_outsides
 
 # Small enough to be quick, for tests of plumbing and causality. Tests of skill use the defaults.
 QUICK = {
@@ -48,3 +54,11 @@ def cyclical(count, seed=0):
     """Bars with a 13-day cycle of 3% over a random walk of 1% a day, and the true forecast of each return."""
     cycle = np.diff(0.03 * np.sin(2 * np.pi * np.arange(count + 1) / 13))
     return bars_from(noise(count, seed) + cycle, seed), cycle
+
+
+def rows_of(bars, settings, symbol=None):
+    """The prepared rows of a forecast from the last bar."""
+    series = from_frame(bars, symbol, settings.data)
+    (plan,) = plan_forecast([series], settings, read_outsides(settings, [settings.model], list))
+    with ThreadPoolExecutor(1) as threads:
+        return prepare(plan, threads)[0]

@@ -1,0 +1,161 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics
+from statsmodels.stats.multitest import multipletests
+from synthetic import random_walk
+
+import imfcast
+from imfcast.data.load import from_frame
+from imfcast.data.settings import DataSettings
+from imfcast.evaluation.leaderboard import leaderboard, seed_spread
+from imfcast.evaluation.ranking import ranking_scores
+from imfcast.evaluation.scores import pairwise
+from imfcast.evaluation.significance import diebold_mariano, holm
+from imfcast.evaluation.verdict import verdict
+from imfcast.evaluation.walk_forward import Fold, walk_forward
+from imfcast.table import QUANTILE_COLUMNS
+
+LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975]
+
+
+def table(model="m", skill=0.5, symbol="S", seed=0, days=200):
+    rng = np.random.default_rng(seed)
+    known, unknown = 0.01 * rng.standard_normal((2, days))
+    reference = 100 + rng.standard_normal(days).cumsum()
+    bounds = reference[:, None] * np.exp(skill * known[:, None] + stats.norm.ppf(LEVELS, scale=0.01))
+    return pd.DataFrame(bounds, columns=QUANTILE_COLUMNS).assign(
+        symbol=symbol, model=model, target="close", step=1, origin=pd.bdate_range("2020-01-01", periods=days),
+        reference=reference, actual=reference * np.exp(known + unknown),
+    )  # fmt: skip
+
+
+def test_scores_agree_with_scikit_learn():
+    rows = table()
+    found, pair = imfcast.score(rows).iloc[0], (rows.actual, rows.forecast)
+    moves = np.log(rows[["actual", *QUANTILE_COLUMNS]].div(rows.reference, axis=0))
+    losses = [
+        metrics.mean_pinball_loss(moves.actual, moves[c], alpha=a)
+        for c, a in zip(QUANTILE_COLUMNS, LEVELS, strict=True)
+    ]
+    expected = {
+        "mae": metrics.mean_absolute_error(*pair),
+        "mse": metrics.mean_squared_error(*pair),
+        "rmse": metrics.root_mean_squared_error(*pair),
+        "r2": metrics.r2_score(*pair),
+        "mape": 100 * metrics.mean_absolute_percentage_error(*pair),
+        "rmse_vs_naive": found.rmse / metrics.root_mean_squared_error(rows.actual, rows.reference),
+        "hit_rate": metrics.accuracy_score(moves.actual > 0, moves.forecast > 0),
+        "pinball": np.mean(losses),
+    }
+    assert found[list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_coverage_by_hand_counts_a_price_on_the_bound_as_held():
+    rows = table(days=4)
+    rows["actual"] = [rows.forecast[0], rows.lo80[1], rows.hi95[2], rows.hi95[3] + 0.01]
+    assert imfcast.score(rows).iloc[0][["coverage50", "coverage80", "coverage95"]].tolist() == [
+        0.25,
+        0.5,
+        0.75,
+    ]
+
+
+@given(st.integers(0, 1000), st.integers(1, 5))
+def test_diebold_mariano_is_the_hac_t_test_with_the_small_sample_factor(seed, step):
+    errors = np.random.default_rng(seed).standard_normal((2, 150))
+    loss, rival = (np.convolve(row, np.ones(step), "valid") ** 2 for row in errors)
+    count, hac = len(loss), {"maxlags": step - 1, "kernel": "uniform", "use_correction": False}
+    plain = sm.OLS(loss - rival, np.ones(count)).fit(cov_type="HAC", cov_kwds=hac).tvalues[0]
+    expected = plain * np.sqrt((count + 1 - 2 * step + step * (step - 1) / count) / count)
+    assert diebold_mariano(loss, rival, step) == pytest.approx(
+        (expected, 2 * stats.t.sf(abs(expected), count - 1))
+    )
+
+
+def test_one_step_ahead_it_is_the_paired_t_test():
+    loss, rival = np.random.default_rng(0).random((2, 30))
+    assert diebold_mariano(loss, rival) == pytest.approx(tuple(stats.ttest_rel(loss, rival)))
+
+
+def test_overlapping_steps_do_not_inflate_false_alarms():
+    errors = np.random.default_rng(0).standard_normal((400, 2, 254))
+    losses = np.lib.stride_tricks.sliding_window_view(errors, 5, axis=2).sum(axis=3) ** 2
+    alarms = {step: np.mean([diebold_mariano(*pair, step)[1] < 0.05 for pair in losses]) for step in (1, 5)}
+    assert alarms[5] < 0.09 < 0.15 < alarms[1]
+
+
+@settings(max_examples=6)  # statsmodels collects the garbage at every call
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+def test_holm_agrees_with_statsmodels_and_skips_what_was_not_tested(p_values):
+    adjusted = holm(np.array([np.nan, *p_values]))
+    np.testing.assert_allclose(adjusted, [np.nan, *multipletests(p_values, method="holm")[1]])
+
+
+def test_a_lucky_symbol_among_many_does_not_beat_naive():
+    lucky = table(skill=1.45, symbol="lucky")
+    assert imfcast.score(lucky).beats_naive[0]
+    crowd = imfcast.score(
+        pd.concat([lucky, *(table(skill=2.2, symbol=f"S{n}", seed=n) for n in range(1, 60))])
+    )
+    assert not crowd.set_index("symbol").beats_naive["lucky"]
+
+
+def test_models_are_scored_on_the_same_days_and_tested_in_pairs():
+    both = pd.concat([table("good", 1.0), table("naive", 0.0).iloc[50:]])
+    scores, pairs = imfcast.score(both), pairwise(both)
+    assert scores.n.tolist() == [150, 150]
+    good = scores.set_index("model").loc["good"]
+    assert pairs[["rmse_ratio", "dm_stat"]].iloc[0].tolist() == pytest.approx(
+        [good.rmse_vs_naive, good.dm_stat]
+    )
+    assert leaderboard(scores)[["model", "beats_naive"]].to_numpy().tolist() == [["good", 1], ["naive", 0]]
+
+
+@pytest.mark.parametrize(
+    ("skill", "words"), [(1, "really better"), (-1, "really worse"), (2, "no real difference")]
+)
+def test_the_verdict_follows_the_test(skill, words):
+    assert words in verdict(imfcast.score(table(skill=skill)), "S", "m", "close").en
+
+
+def test_the_spread_over_seeds():
+    scores = {seed: imfcast.score(table(skill=skill)) for seed, skill in enumerate([0.2, 0.5, 0.9])}
+    ratios = [found.rmse_vs_naive[0] for found in scores.values()]
+    assert seed_spread(scores).iloc[0][["mean", "sd"]].tolist() == pytest.approx(
+        [np.mean(ratios), stats.tstd(ratios)]
+    )
+
+
+def test_folds_start_on_the_eve_of_the_test_and_cover_every_day_once():
+    days = np.arange("2024-01-01", "2024-01-11", dtype="datetime64[D]")
+    assert walk_forward(days, date(2024, 1, 4), 3) == [
+        Fold(date(2024, 1, first), date(2024, 1, last)) for first, last in [(3, 5), (6, 8), (9, 9)]
+    ]
+
+
+def test_rank_ic_is_spearmans_from_the_close_and_from_the_next_open():
+    bars = {f"S{n}": random_walk(40, n) for n in range(10)}
+    closes, opens = (
+        pd.DataFrame({symbol: b[name] for symbol, b in bars.items()}) for name in ("close", "open")
+    )
+    gains = {"close": closes.pct_change().shift(-1), "next open": opens.pct_change().shift(-2)}
+    signal = gains["close"].iloc[:-2] + 0.01 * np.random.default_rng(0).standard_normal((38, 10))
+    found = signal.rename_axis(index="origin", columns="symbol").stack().rename("signal").reset_index()
+    pool = [from_frame(b, symbol, DataSettings()) for symbol, b in bars.items()]
+    scores = ranking_scores([found.assign(ranking="m")], pool)
+    assert scores.entry.tolist() == list(gains)
+    for row in scores.itertuples():
+        gain, ranks = gains[row.entry].iloc[:-2], signal.rank(axis=1)
+        daily = signal.corrwith(gain, axis=1, method="spearman")
+        spread = gain[ranks > 8].mean(axis=1) - gain[ranks <= 2].mean(axis=1)
+        assert (row.rank_ic, row.rank_ic_error) == pytest.approx((daily.mean(), daily.sem()))
+        assert (row.top_minus_bottom, row.top_minus_bottom_error) == pytest.approx(
+            (spread.mean(), spread.sem())
+        )

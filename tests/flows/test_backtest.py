@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from synthetic import QUICK, autoregressive
+
+import imfcast
+from imfcast.flows.backtest import backtest
+from imfcast.models import training
+from imfcast.settings.loading import load_settings
+
+BARS = autoregressive(400, strength=0.6)[0]
+
+
+@pytest.fixture
+def chosen(tmp_path):
+    BARS.to_parquet(tmp_path / "S.parquet")
+
+    def settings(models, watchlist=(tmp_path / "S.parquet",), seeds=1, **more):
+        walk = {"models": models, "test_start": BARS.index[360].date(), "refit_every": 20, "seeds": seeds}
+        return imfcast.Settings(
+            **QUICK, horizon=2, watchlist=list(map(str, watchlist)), backtest=walk, **more
+        )
+
+    return settings
+
+
+def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_rerun(
+    store, chosen, stages_of, tmp_path
+):
+    settings = chosen("pca-iceemdan-lstm,wide,garch", seeds=2, variants={"wide": {"network": {"hidden": 24}}})
+    result, saved = backtest(settings)
+    pd.testing.assert_frame_equal(
+        result.table, imfcast.backtest({"S": BARS}, settings=settings), check_exact=True
+    )
+    stages = stages_of(saved.mlflow_run)
+    assert (stages["compute_features"], stages["decompose"], stages["fit_pca"]) == (1, 3, 2)
+    assert stages["train_network"] == 2 * 2 * 2 * 3  # models, seeds, folds, components
+    assert set(result.seeds.model) == {"pca-iceemdan-lstm", "wide"}
+    assert (result.seeds.sd[result.seeds.step == 1] > 0).all()
+    assert len(result.pairs) == 2 * 6
+
+    runs = {
+        run.info.run_name: run for run in store.client.search_runs([store.experiment("imfcast-backtest")])
+    }
+    assert set(runs) == {"pca-iceemdan-lstm", "wide", "garch", "naive"}
+    assert len({frozenset(run.data.params) for run in runs.values()}) == 1
+    for row in result.scores.itertuples():
+        assert runs[row.model].data.metrics[f"close.step{row.step}.rmse"] == pytest.approx(row.rmse)
+
+    files = Path(store.client.download_artifacts(runs["wide"].info.run_id, "", tmp_path))
+    autoregressive(410, strength=0.6)[0].assign(**{name: BARS[name] for name in BARS}).fillna(
+        50.0
+    ).to_parquet(tmp_path / "S.parquet")
+    again = backtest(load_settings(files / "rerun.toml"))[0].table
+    pd.testing.assert_frame_equal(again[again.model == "wide"], pd.read_parquet(files / "forecasts.parquet"))
+
+
+def test_an_interrupted_backtest_resumes(workspace, chosen, stages_of, monkeypatch):
+    settings, train, trained = chosen("pca-iceemdan-lstm", runner={"workers": 1}), training.train, []
+
+    def train_only_four(job):
+        if len(trained) == 4:
+            raise MemoryError
+        trained.append(job)
+        return train(job)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(training, "train", train_only_four)
+        backtest(settings)
+    result, saved = backtest(settings)
+    stages = stages_of(saved.mlflow_run)
+    assert (stages["train_network"], stages["decompose"]) == (2, 0)
+    pd.testing.assert_frame_equal(
+        result.table, imfcast.backtest({"S": BARS}, settings=settings), check_exact=True
+    )
+
+
+def test_a_pooled_backtest_ranks_its_stocks_beside_low_volatility(workspace, chosen, tmp_path, stages_of):
+    for seed in range(6):
+        autoregressive(400, seed, 0.6)[0].to_parquet(tmp_path / f"P{seed}.parquet")
+    result, saved = backtest(chosen("pca-iceemdan-lstm", sorted(tmp_path.glob("P*")), pooled=True))
+    assert stages_of(saved.mlflow_run)["train_network"] == 2 * 3
+    assert result.scores.query("step == 1").n.tolist() == [40] * 12
+    ranking = result.ranking.set_index(["ranking", "entry"])
+    found, trivial = (
+        ranking.loc["pca-iceemdan-lstm", "close"],
+        ranking.loc["lowest volatility first", "close"],
+    )
+    assert found.rank_ic > 3 * found.rank_ic_error
+    assert found.rank_ic > trivial.rank_ic

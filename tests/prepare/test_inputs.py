@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import ta
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from synthetic import random_walk
+
+import imfcast
+from imfcast.data.load import from_frame
+from imfcast.data.settings import DataSettings
+from imfcast.prepare.extras import with_extra
+from imfcast.prepare.indicators import raw_indicators, scale_free_indicators
+from imfcast.settings.features import INDICATORS, Extra
+
+BARS = random_walk(150, start="2023-01-02")
+SERIES = from_frame(BARS, "600000.SH", DataSettings())
+
+
+def test_an_indicators_parameters_reach_ta():
+    found = raw_indicators(BARS, ["rsi(6)", "macd(window_slow=20)"])
+    np.testing.assert_array_equal(found["rsi(6)"], ta.momentum.rsi(BARS.close, 6))
+    np.testing.assert_array_equal(found["macd(12,20,9)"], ta.trend.macd(BARS.close, window_slow=20))
+
+
+@settings(max_examples=8)
+@given(st.integers(2, 149), st.sampled_from(["", "(2)", "(100)"]))
+def test_no_indicator_looks_ahead_even_in_its_first_rows(length, parameter):
+    indicators = [name + parameter * bool(INDICATORS[name]) for name in INDICATORS]
+    whole = scale_free_indicators(BARS, indicators)
+    pd.testing.assert_frame_equal(scale_free_indicators(BARS.iloc[:length], indicators), whole.iloc[:length])
+
+
+@settings(max_examples=5)
+@given(st.floats(0.01, 1000))
+def test_indicators_mean_the_same_at_any_price_and_volume(scale):
+    pd.testing.assert_frame_equal(
+        scale_free_indicators(BARS * scale, list(INDICATORS)), scale_free_indicators(BARS, list(INDICATORS))
+    )
+
+
+def joined(outside, **options):
+    return with_extra(SERIES, Extra(name="x", file="x.csv", **options), outside).bars["extra_x"]
+
+
+def test_a_dated_value_is_used_from_the_next_day_until_it_is_stale():
+    column = joined(pd.Series([1.0, 2.0], pd.to_datetime(["2023-01-03", "2023-01-07"])), max_age=2)
+    np.testing.assert_array_equal(column[:8], [np.nan, np.nan, 1, 1, 1, 2, 2, np.nan])
+
+
+def test_a_stale_extra_is_said_and_one_that_never_overlaps_is_refused():
+    early = pd.Series([1.0], pd.to_datetime(["2023-01-03"]))
+    assert "no value within 14 days" in with_extra(SERIES, Extra(name="x", file="x"), early).notices[-1].en
+    with pytest.raises(imfcast.DataError, match="no value for any bar"):
+        joined(early.shift(-100, freq="D"))
+
+
+def test_another_markets_bar_of_the_same_date_is_not_yet_known():
+    extra, returns = Extra(name="x", series="index"), np.log(BARS.close).diff()
+    abroad = replace(SERIES, calendar=replace(SERIES.calendar, timezone="America/New_York"))
+    np.testing.assert_allclose(with_extra(SERIES, extra, SERIES).bars["extra_x"], returns)
+    np.testing.assert_allclose(with_extra(SERIES, extra, abroad).bars["extra_x"], returns.shift())
+
+
+def test_a_missing_column_is_named_with_those_there_are():
+    with pytest.raises(imfcast.DataError, match=r"no numeric column 'turnover'.*volume"):
+        with_extra(SERIES, Extra(name="x", column="turnover"), None)
