@@ -14,7 +14,7 @@ from imfcast import InputError
 from imfcast.cli.app import app
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
-from imfcast.decomposition.study import mean_period, revisions_of, study_of
+from imfcast.evaluation.mode_study import mean_period, revisions_of, study_of
 from imfcast.reports import decomposition_page
 from imfcast.settings.recipe import DecompositionSettings
 

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from imfcast import reports
-from imfcast.decomposition.study import study_of
+from imfcast.evaluation.mode_study import study_of
 from imfcast.notice import Notice
 from imfcast.operations.history import history_of
 

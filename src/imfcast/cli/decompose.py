@@ -28,7 +28,7 @@ def decompose(
     """Draw a series' IMFs with their periods and variance shares, and how the latest values get revised."""
     from imfcast.cli import terminal
     from imfcast.cli.decompose_view import say_study
-    from imfcast.decomposition.study import study_of
+    from imfcast.evaluation.mode_study import study_of
     from imfcast.reports import decomposition_page, resolve_language
     from imfcast.results import Saved
     from imfcast.settings.loading import load_settings

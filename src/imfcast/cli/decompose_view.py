@@ -1,7 +1,7 @@
 """A decomposition in the terminal."""
 
 from imfcast.cli.terminal import grid, number, say
-from imfcast.decomposition.study import Study
+from imfcast.evaluation.mode_study import Study
 
 
 def say_study(study: Study) -> None:

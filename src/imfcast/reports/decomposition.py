@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from imfcast.decomposition.study import Study
+from imfcast.evaluation.mode_study import Study
 from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.blocks import Block, Callout, Cell, Page, Paragraph, Section, Table, noted
