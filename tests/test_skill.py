@@ -33,15 +33,17 @@ def test_no_skill_on_a_random_walk(seed):
     assert scores.coverage80 == pytest.approx(0.8, abs=0.07)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("planted", [autoregressive, cyclical])
-def test_takes_at_least_half_of_a_planted_signal(planted, seed):
-    bars, true_returns = planted(DAYS, seed)
-    table = backtested(bars)
-    assert 0.5 <= share_of_the_true_gain(table, true_returns) < 1.3
-    assert share_of_the_true_gain(table.assign(forecast=table.reference), true_returns) < 0.5
-    assert imfcast.score(table).coverage80[0] == pytest.approx(0.8, abs=0.08)
-    assert np.corrcoef(table.p_up, table.actual > table.reference)[0, 1] > 0.15
+def test_takes_at_least_half_of_a_planted_signal(planted):
+    coverages = []
+    for seed in range(3):
+        bars, true_returns = planted(DAYS, seed)
+        table = backtested(bars)
+        assert 0.5 <= share_of_the_true_gain(table, true_returns) < 1.3
+        assert share_of_the_true_gain(table.assign(forecast=table.reference), true_returns) < 0.5
+        assert np.corrcoef(table.p_up, table.actual > table.reference)[0, 1] > 0.15
+        coverages.append(imfcast.score(table).coverage80[0])
+    assert np.mean(coverages) == pytest.approx(0.8, abs=0.05)  # one series' coverage varies by 0.04
 
 
 @pytest.mark.parametrize("source", ["column", "file", "file known too late"])

@@ -33,7 +33,8 @@ def _entry(function: _F) -> _F:
 
 def _inner(function: _F) -> _F:
     """For functions that allocate nothing: without numba's runtime they do not count references either."""
-    return cast(_F, njit(**_OPTIONS | {"fastmath": {"contract"}, "_nrt": False})(function))
+    options: dict[str, Any] = {"fastmath": {"contract"}, "_nrt": False}
+    return cast(_F, njit(**_OPTIONS, **options)(function))
 
 
 def _emit_cubic(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

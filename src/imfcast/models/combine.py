@@ -14,7 +14,7 @@ from imfcast.models.sample import Sample, usable_origins
 from imfcast.models.spread import fit_spread
 from imfcast.prepare.history import LEAD
 
-_DOUBT = 4.0  # the squared t-statistic at which half of a fitted weight is kept
+_DOUBT = 2.5  # the t-statistic at which half of a fitted weight is kept
 
 
 def combine(sample: Sample, projection: Projection | None, networks: dict[str, Network]) -> Fitted:
@@ -39,7 +39,7 @@ def combine(sample: Sample, projection: Projection | None, networks: dict[str, N
 
 
 def shrinkage(forecasts: Floats, actual: Floats, days: Floats, overlap: int) -> float:
-    """The least-squares weight of the forecasts, within [0, 1], discounted by t^2 / (t^2 + 4).
+    """The least-squares weight of the forecasts, within [0, 1], discounted by t^4 / (t^4 + 2.5^4).
 
     The rows also chose the networks' epochs, so a weight that is barely significant is mostly luck. The
     standard error takes each day's symbols together, and allows for `overlap` days in one target.
@@ -52,7 +52,8 @@ def shrinkage(forecasts: Floats, actual: Floats, days: Floats, overlap: int) -> 
     by_day = np.bincount(
         np.unique(days[known], return_inverse=True)[1], forecasts * (actual - gain / size * forecasts)
     )
-    return float(min(gain / size, 1.0) * gain**2 / (gain**2 + _DOUBT * overlap * (by_day @ by_day)))
+    doubt = _DOUBT**2 * overlap * float(by_day @ by_day) / gain**2  # (2.5 / t)^2
+    return min(gain / size, 1.0) / (1 + doubt**2)
 
 
 def _weights(model: Fitted, sample: Sample) -> dict[str, Floats]:

@@ -84,7 +84,15 @@ def risk_inputs(prices: pd.DataFrame) -> pd.DataFrame:
         "drawdown": np.log(prices.close / prices.close.rolling(250, min_periods=1).max()) / unit / 30 + 0.3,
         "level": np.log(unit / 0.018),
         "after_break": prices.index.to_series().diff().dt.days.gt(1).astype(float),
+        "signed_gap": _gaps(prices) / unit,
+        "upper_shadow": np.log(prices.high / np.maximum(prices.open, prices.close)) / unit,
+        "lower_shadow": np.log(np.minimum(prices.open, prices.close) / prices.low) / unit,
+        "body": np.log(prices.close / prices.open).abs() / unit / 2,
+        "surge": (returns / unit - 1.5).clip(lower=0),
+        "above_month_low": np.log(prices.close / prices.close.rolling(22, min_periods=1).min()) / unit / 8,
+        "below_month_high": np.log(prices.close.rolling(22, min_periods=1).max() / prices.close) / unit / 8,
     }
+    inputs |= {f"{name}_before": inputs[name].shift() for name in ("range", "return", "volume")}
     return pd.DataFrame(inputs).fillna(0.0).clip(-3, 3)
 
 
