@@ -6,16 +6,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from prefect import Task
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
-from prefect.utilities.annotations import quote
 
 from imfcast.cores import core_count
-from imfcast.errors import SettingsError
+from imfcast.errors import ServiceError, SettingsError
 from imfcast.settings.run import RunnerSettings
 from imfcast.workspace.cache import Cache
 
@@ -64,12 +64,13 @@ class Fanout:
 
     def submit(self, task: Task[..., R], call: Call, here: bool = False) -> PrefectFuture[R]:
         subject, arguments = call
-        # Quoted, or Prefect would search every array's container for futures. The name is a function, because a
-        # string would be read as a template, and a file's name may hold braces.
-        parameters = dict(zip(inspect.signature(task.fn).parameters, map(quote, arguments), strict=False))
+        parameters = dict(zip(inspect.signature(task.fn).parameters, map(_Sealed, arguments), strict=False))
+        # The name is a function, because a string would be read as a template, and a file's name may hold braces.
         named = task.with_options(task_run_name=_constant(f"{task.name} {subject}"[:200]))
+        named.fn = _unsealing(task.fn)
+        runner = self._threads if here else self._runner()
         self.submitted += 1
-        return (self._threads if here else self._runner()).submit(named, parameters)  # type: ignore[no-any-return]
+        return runner.submit(named, parameters)  # type: ignore[no-any-return]
 
     def _ahead(self, submissions: Iterator[R], doing: str) -> Iterator[R]:
         """Keep the workers busy, yet hold the arguments of only a few calls in memory."""
@@ -91,10 +92,33 @@ class Fanout:
         if self._settings.kind == "threads":
             return self._threads
         if self._cluster is None:
-            self._cluster = self._exits.enter_context(_dask_runner(self._settings.address, self.workers))
-            threads = self._cluster.client.nthreads()  # type: ignore[attr-defined]
-            self.workers = max(self.workers, sum(threads.values()))
+            address = self._settings.address
+            cluster = self._exits.enter_context(_dask_runner(address, self.workers))
+            try:
+                threads = cluster.client.nthreads()  # type: ignore[attr-defined]
+            except (OSError, ValueError) as error:
+                raise ServiceError(
+                    f"Cannot reach Dask at {address or 'this machine'} ({error}). Start it, or mend runner.address."
+                ) from None
+            if not threads:
+                progress.warning("The Dask cluster has no workers yet. Waiting for one.")
+            self._cluster, self.workers = cluster, max(self.workers, sum(threads.values()))
         return self._cluster
+
+
+class _Sealed:
+    """An argument that neither Prefect nor Dask searches for futures. Dask takes Prefect's own `quote` apart."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+def _unsealing(function: Callable[..., R]) -> Callable[..., R]:
+    @wraps(function)
+    def call(*arguments: object) -> R:
+        return function(*(a.value if isinstance(a, _Sealed) else a for a in arguments))
+
+    return call
 
 
 def _constant(text: str) -> Callable[[], str]:
@@ -116,5 +140,6 @@ def _dask_runner(address: str | None, workers: int) -> TaskRunner[Any]:
         "threads_per_worker": 1,
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
+        "silence_logs": logging.ERROR,
     }
     return DaskTaskRunner(cluster_kwargs=local)
