@@ -12,7 +12,8 @@ from imfcast.evaluation.scores import pairwise, score
 from imfcast.flows import steps
 from imfcast.flows.context import Run, start_run
 from imfcast.flows.saving import save_backtest
-from imfcast.pipeline.plan import Plan, backtest_models, last_day, plan_backtest
+from imfcast.pipeline.backtesting import backtest_models, plan_backtest
+from imfcast.pipeline.plan import Plan, last_day
 from imfcast.results import Backtest, Saved
 from imfcast.settings.run import Settings
 from imfcast.table import joined

@@ -85,6 +85,23 @@ def test_a_backtest_forecasts_each_day_from_the_test_start_with_every_model():
     assert table.groupby("model").forecast.sum().nunique() == 4
 
 
+@pytest.mark.parametrize("pooled", [False, True])
+def test_among_other_symbols_a_recent_listing_joins_late_and_the_rest_are_said_to_be_untested(pooled):
+    pool = {
+        "old": BARS,
+        "recent": BARS.iloc[270 if pooled else 80 :],
+        "new": BARS.iloc[-30:],
+        "gone": BARS.iloc[:100],
+    }
+    settings = imfcast.Settings(**QUICK, backtest={"refit_every": 20})
+    with pytest.warns(imfcast.ImfcastWarning) as notes:
+        table = imfcast.backtest(pool, None, BARS.index[380], settings=settings, pooled=pooled)
+    assert table.groupby(["symbol", "model"]).size().tolist() == [40, 40, 20, 20]
+    assert sorted(str(note.message).split(" ", 3)[::2] for note in notes) == [
+        ["gone", "not"], ["new", "not"], ["recent", "too"],
+    ]  # fmt: skip
+
+
 def test_a_split_is_neither_a_price_move_nor_an_error():
     split = BARS.assign(factor=np.where(np.arange(len(BARS)) < 405, 1.0, 2.0))
     split[["open", "high", "low", "close"]] = split[["open", "high", "low", "close"]].div(

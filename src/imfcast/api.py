@@ -14,7 +14,8 @@ from imfcast.data.load import from_frame, is_code, read_bars
 from imfcast.data.series import Series
 from imfcast.errors import ImfcastWarning, SettingsError
 from imfcast.pipeline import local
-from imfcast.pipeline.plan import Outsides, Plan, backtest_models, plan_backtest, plan_forecast, read_outsides
+from imfcast.pipeline.backtesting import backtest_models, plan_backtest
+from imfcast.pipeline.plan import Outsides, Plan, plan_forecast, read_outsides
 from imfcast.prepare.history import slow_method_warning
 from imfcast.prepare.inputs import windows_of
 from imfcast.settings.loading import load_settings

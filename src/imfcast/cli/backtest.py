@@ -34,7 +34,7 @@ def backtest(
     """Walk forward through the past, refitting as you go, and score each model beside naive (1 step by default)."""
     from imfcast.cli import running, terminal
     from imfcast.cli.backtest_view import say_backtest
-    from imfcast.pipeline.plan import backtest_models, plan_backtest
+    from imfcast.pipeline.backtesting import backtest_models, plan_backtest
     from imfcast.settings.loading import load_settings
 
     flags = {

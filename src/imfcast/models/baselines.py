@@ -6,6 +6,7 @@ garch   the last close, with GARCH(1,1) and Student's t, fitted by `arch`
 arima   ARIMA(1,1,1) on the log close with normal errors, fitted by statsmodels
 """
 
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,6 +23,8 @@ from imfcast.prepare.history import LEAD
 from imfcast.prepare.rows import Rows
 
 _FLOOR = 1e-4
+# These fits import scipy and statsmodels and change the warning filters; neither is safe in two threads.
+_fitting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -128,11 +131,12 @@ def _fit_arima(returns: Floats) -> tuple[Floats, float, Floats]:
 def fit_baseline(kind: str, sample: Sample) -> Baseline:
     horizon = sample.recipe.horizon
     parameters, state, close_shape = np.empty(0), 0.0, None
-    if kind == "range":
-        parameters = _fit_range(sample)
-    elif kind != "naive":
-        returns = sample.stack(lambda rows: rows.returns)
-        parameters, state, close_shape = (_fit_garch if kind == "garch" else _fit_arima)(returns)
+    with _fitting:
+        if kind == "range":
+            parameters = _fit_range(sample)
+        elif kind != "naive":
+            returns = sample.stack(lambda rows: rows.returns)
+            parameters, state, close_shape = (_fit_garch if kind == "garch" else _fit_arima)(returns)
     model = Baseline(kind, parameters, state, sample.cutoff, {}, {})
     # To standardise the sample's own moves, the filters start afresh at its first row.
     replay = replace(

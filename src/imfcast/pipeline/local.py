@@ -55,10 +55,16 @@ def prepare(plan: Plan, threads: Executor, memo: _Memo | None = None) -> list[Ro
 def fit(sample: Sample, threads: Executor) -> Fitted:
     if sample.recipe.is_baseline:
         return combine(sample, None, {})
+    import torch
+
     from imfcast.models.training import train
 
     projection = fit_projection(training_features(sample))
-    networks = threads.map(train, training_jobs(sample, projection))
+    callers_threads = torch.get_num_threads()
+    try:
+        networks = list(threads.map(train, training_jobs(sample, projection)))
+    finally:
+        torch.set_num_threads(callers_threads)
     return combine(sample, projection, dict(zip(sample.recipe.networks, networks, strict=True)))
 
 

@@ -14,7 +14,8 @@ from imfcast.models.components import examples
 from imfcast.models.network import Network
 from imfcast.models.projection import Projection
 from imfcast.models.sample import Sample
-from imfcast.pipeline.plan import Outsides, Plan, days_of, last_day, plan_forecast
+from imfcast.pipeline.backtesting import days_of
+from imfcast.pipeline.plan import Outsides, Plan, last_day, plan_forecast
 from imfcast.prepare.history import bars_needed
 from imfcast.settings.recipe import NetworkSettings, Recipe
 from imfcast.settings.run import Settings

@@ -1,0 +1,125 @@
+"""The plans of a backtest: every model on the same folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from imfcast.arrays import Days
+from imfcast.data.series import Series
+from imfcast.errors import DataError, SettingsError
+from imfcast.evaluation.held_out import rivals_of
+from imfcast.evaluation.walk_forward import Fold, default_test_start, walk_forward
+from imfcast.notice import Notice
+from imfcast.pipeline.plan import Outsides, Plan, noted, require_distinct, with_extras_joined
+from imfcast.prepare.history import MIN_BARS, bars_needed, bars_until, require_usable
+from imfcast.settings.recipe import Recipe
+from imfcast.settings.run import Settings
+
+_Group = tuple[list[Series], list[Fold]]  # a pool, or one symbol
+
+
+def backtest_models(settings: Settings) -> list[str]:
+    chosen = settings.backtest.models or (settings.model, *settings.variants)
+    return list(dict.fromkeys([*chosen, *rivals_of(settings)]))
+
+
+def plan_backtest(pool: Sequence[Series], settings: Settings, outsides: Outsides) -> list[Plan]:
+    """A plan for each model and group, and for each network model, one for every seed."""
+    require_distinct(pool)
+    window = slice(*(day and pd.Timestamp(day) for day in (settings.backtest.start, settings.backtest.end)))
+    pool = [replace(series, bars=series.bars.loc[window]) for series in pool]
+    recipes = {label: settings.recipe(label) for label in backtest_models(settings)}
+    plans = []
+    for group, folds in _groups(pool, settings, max(recipes.values(), key=bars_needed)):
+        for label, recipe in recipes.items():
+            _require_untuned(label, recipe, folds[0])
+            for members in [group] if recipe.pooled else [[series] for series in group]:
+                own = tuple(fold for fold in folds if _longest(members, fold.cutoff) >= MIN_BARS)
+                joined = tuple(with_extras_joined(series, recipe, outsides) for series in members)
+                seeds = range(
+                    recipe.seed, recipe.seed + (1 if recipe.is_baseline else settings.backtest.seeds)
+                )
+                plans += [
+                    Plan(label, recipe.model_copy(update={"seed": s}), joined, own) for s in seeds if own
+                ]
+    return plans
+
+
+def _longest(group: Sequence[Series], day: date) -> int:
+    return max(bars_until(series, day) for series in group)
+
+
+def days_of(group: Sequence[Series]) -> Days:
+    return np.unique(np.concatenate([series.bars.index.to_numpy("datetime64[D]") for series in group]))
+
+
+def _groups(pool: Sequence[Series], settings: Settings, hungriest: Recipe) -> list[_Group]:
+    """Beside symbols that can be tested as asked, a recent listing joins late and a delisted one is left out."""
+    groups: list[_Group] = []
+    shortfalls: list[str] = []
+    on_time = False
+    for group in [list(pool)] if settings.pooled else [[series] for series in pool]:
+        longest = max(group, key=lambda series: len(series.bars))
+        start, folds, shortfall = _folds(group, longest, settings, hungriest)
+        on_time |= shortfall is None
+        shortfalls += [shortfall] if shortfall else []
+        if folds:
+            groups.append(([_admitted(s, folds, start, hungriest) for s in group if len(s.bars)], folds))
+    if not on_time:
+        raise DataError(shortfalls[0])
+    tested = {series.symbol for group, _ in groups for series in group}
+    left_out = [_untested(series) for series in pool if series.symbol not in tested]
+    groups[0][0][0] = noted(groups[0][0][0], *left_out)
+    return groups
+
+
+def _folds(
+    group: Sequence[Series], longest: Series, settings: Settings, recipe: Recipe
+) -> tuple[date, list[Fold], str | None]:
+    """The first date to forecast, the folds that have enough history, and why there are not more."""
+    needed, symbol = bars_needed(recipe), longest.symbol
+    if len(longest.bars) <= needed:
+        return date.min, [], (
+            f"{symbol} has too short a history: {len(longest.bars)} bars, where {recipe.model} needs {needed} "
+            "before the first day it is tested on. Give more bars, or an earlier --start."
+        )  # fmt: skip
+    days, earliest = days_of(group), longest.bars.index[needed].date()
+    start = settings.backtest.test_start or max(default_test_start(days, needed), earliest)
+    folds = walk_forward(days, start, settings.backtest.refit_every)
+    if not folds:
+        return start, [], f"{symbol} has no bars from {start} on. Give an earlier --test-start."
+    ready = [fold for fold in folds if _longest(group, fold.cutoff) >= needed]
+    late = f"{symbol} has too few bars before {start}: {recipe.model} needs {needed}. "
+    return start, ready, None if ready == folds else f"{late}Give a --test-start from {earliest} on."
+
+
+def _untested(series: Series) -> Notice:
+    return Notice(
+        f"{series.symbol} is not tested: it has too few bars before the test days, or none among them.",
+        f"{series.symbol} 未参与回测：测试期之前的K线太少，或测试期内没有K线。",
+    )
+
+
+def _admitted(series: Series, folds: Sequence[Fold], start: date, recipe: Recipe) -> Series:
+    ready = [fold.cutoff for fold in folds if bars_until(series, fold.cutoff) >= MIN_BARS]
+    for cutoff in ready:
+        require_usable(series, recipe, cutoff)
+    if not ready:
+        return noted(series, _untested(series))
+    late = Notice(
+        f"{series.symbol} is too recent a listing for the first refits, and is tested from {ready[0]} on.",
+        f"{series.symbol} 上市时间较短，自 {ready[0]} 起参与回测。",
+    )
+    return series if ready[0] < start else noted(series, late)
+
+
+def _require_untuned(label: str, recipe: Recipe, first: Fold) -> None:
+    tuned = recipe.training.tuned_until
+    if tuned and not recipe.is_baseline and first.cutoff < tuned:
+        raise SettingsError(
+            f"The settings of {label} were tuned on days up to {tuned}, so scores on them would flatter it. "
+            "Give a --test-start after that day, or tune again with an earlier --end."
+        )
