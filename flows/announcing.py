@@ -16,7 +16,7 @@ from imfcast.operations.history import History, history_of
 from imfcast.operations.record import Record
 from imfcast.operations.reporting import log_history, write_history
 from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
-from imfcast.reports import resolve_language
+from imfcast.reports import history_page, resolve_language
 from imfcast.reports.latest import latest_chart
 from imfcast.tasks.fanout import progress
 from imfcast.tracking.store import Store
@@ -32,7 +32,7 @@ def report(run: Run, evening: Evening, record: Record, versions: Versions) -> No
     failures = [Notice(line, line) for line in evening.failure.splitlines()]
     history = history_of(record.rows(), (*failures, *dict.fromkeys(evening.notices)))
     language = resolve_language(run.settings.language)
-    evening.report = write_history(history, run.folder, language)
+    evening.report = write_history(history, history_page(history, language), run.folder)
     evening.mlflow_run = versions.tracker.attempt(lambda store: _log(store, run, record, history, versions))
     show_run(
         run, history.latest[_SHOWN], latest_chart(history, language), evening.mlflow_run, history.notices

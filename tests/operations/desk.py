@@ -49,7 +49,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(check, seconds=240):
+def eventually(check, seconds=180):
     """What `check` returns, once that is true."""
     deadline = time.monotonic() + seconds
     while not (found := check()):

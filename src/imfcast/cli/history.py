@@ -43,12 +43,12 @@ def history(
 
     configure(workspace)
     from imfcast.operations.reporting import log_history, write_history
-    from imfcast.reports import resolve_language
+    from imfcast.reports import history_page, resolve_language
     from imfcast.tracking.outage import Tracker
     from imfcast.tracking.store import Store
 
     folder = workspace.new_run_folder("history", datetime.now().astimezone())
-    report = write_history(found, folder, resolve_language(settings.language))
+    report = write_history(found, history_page(found, resolve_language(settings.language)), folder)
 
     def log(store: Store) -> str:
         with store.run(store.experiment("imfcast-history"), "history", {"command": "history"}) as run_id:

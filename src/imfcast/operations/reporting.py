@@ -6,15 +6,13 @@ from imfcast.operations.history import History
 from imfcast.tracking.describe import score_metrics
 from imfcast.tracking.store import Store
 from imfcast.workspace.outputs import write_table, write_text
-from imfcast.reports import history_page
-from imfcast.reports.language import Language
 
 
-def write_history(history: History, folder: Path, language: Language) -> Path:
-    """Returns the report's path."""
+def write_history(history: History, page: str, folder: Path) -> Path:
+    """Returns the path of the report, whose HTML is `page`."""
     write_table(history.latest, folder / "latest.csv")
     write_table(history.scores, folder / "live_scores.csv")
-    write_text(history_page(history, language), folder / "report.html")
+    write_text(page, folder / "report.html")
     return folder / "report.html"
 
 
