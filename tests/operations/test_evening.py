@@ -82,7 +82,9 @@ def test_a_refused_notification_is_sent_by_the_next_run_and_its_password_is_neve
 def test_a_prefect_block_gets_the_forecasts(desk, inbox, monkeypatch):
     monkeypatch.delenv("IMFCAST_NOTIFY")
     url = f"http://127.0.0.1:{inbox.server_port}/"
-    CustomWebhookNotificationBlock(name="chat", url=url, json_data={"text": "{{body}}"}).save("chat")
+    CustomWebhookNotificationBlock(name="chat", url=url, json_data={"text": "{{body}}"}).save(
+        "chat", _sync=True
+    )
     missing = desk.evening(FIRST, A, model="range", daily={"notify_block": "custom-webhook/nobody"})
     assert "no notification block custom-webhook/nobody" in missing.notices[-1].en
     desk.evening(FIRST, model="range", daily={"notify_block": "custom-webhook/chat"})

@@ -70,7 +70,7 @@ def test_prefect_yaml_runs_an_evening_on_a_process_worker_against_mlflow_over_ht
     with get_client(sync_client=True) as client, TushareServer(Market({A: bars_of(A)})) as tushare:
         template = ProcessWorker.get_default_base_job_template()
         client.create_work_pool(WorkPoolCreate(name="imfcast", type="process", base_job_template=template))
-        Secret(value=tushare.token).save("tushare-token")
+        Secret(value=tushare.token).save("tushare-token", _sync=True)  # playwright may hold an event loop
         data, daily = tushare.settings | {"source": "tushare"}, {"token_block": "tushare-token"}
         settings = desk.settings(watchlist=[A], model="range", project="pool", data=data, daily=daily)
         desk.workspace.config.write_text(to_toml(settings, only_changes=True))
@@ -130,6 +130,13 @@ def test_an_outage_of_mlflow_loses_no_forecast_and_the_next_run_logs_it(desk, ml
 def test_a_dask_cluster_with_two_workers_gives_the_numbers_of_threads(desk):
     from distributed import Client
 
+    def deny(folder):
+        def audit(event, arguments):
+            if event in ("open", "os.mkdir") and str(arguments[0]).startswith(folder):
+                raise PermissionError(folder)
+
+        sys.addaudithook(audit)
+
     address, elsewhere = f"tcp://127.0.0.1:{(port := free_port())}", desk.root / "cluster"
     elsewhere.mkdir()
     options = {"cwd": elsewhere, "env": os.environ | {"IMFCAST_HOME": str(elsewhere / "home")}}
@@ -142,6 +149,7 @@ def test_a_dask_cluster_with_two_workers_gives_the_numbers_of_threads(desk):
         Client(address, timeout=120, set_as_default=False) as client,
     ):
         client.wait_for_workers(2, 120)
+        client.run(deny, str(desk.workspace.root))
         client.get_task_stream()
         evening = desk.evening(FIRST, A, runner={"kind": "dask", "address": address})
         done = pd.DataFrame(client.get_task_stream())
