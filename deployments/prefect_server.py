@@ -51,7 +51,8 @@ def local_server(
         current = database.exists() and stamp.exists() and stamp.read_text() == version("prefect")
         if current:
             creating.close()
-        elif not stamp.exists():  # whatever is there was cut short while it was being made
+        elif not database.exists() or (stamp.exists() and not stamp.read_text()):
+            stamp.write_text("")  # says that the database is being made: one that was cut short holds nothing
             for leftover in workspace.prefect.glob("prefect.db*"):
                 leftover.unlink()
         environment = _server_environment(workspace, migrate=not current, temporary=temporary)
