@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prefect import get_run_logger
 
-from imfcast.data.load import _files, expand, is_code
+from imfcast.data.load import expand, files_in, is_code
 from imfcast.data.series import Series
 from imfcast.data.sources.store import Store
 from imfcast.errors import DataError, ImfcastError, ServiceError, SettingsError
@@ -43,7 +43,7 @@ def read_watchlist(run: Run, evening: Evening) -> list[Series]:
     for entry in settings.watchlist:
         with set_aside(evening, entry):
             is_folder = not is_code(entry) and os.path.isdir(entry)  # noqa: PTH112  # it takes any text
-            specs += map(str, _files(Path(entry))) if is_folder else expand([entry], settings.data)
+            specs += map(str, files_in(Path(entry))) if is_folder else expand([entry], settings.data)
     progress.info("Reading bars")
     arguments = (settings.data, run.workspace, run.now, settings.as_of)
     reads = {

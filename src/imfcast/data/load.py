@@ -51,7 +51,7 @@ def _path(spec: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _files(path: Path) -> list[Path]:
+def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = [
@@ -80,7 +80,7 @@ def expand(specs: Sequence[str], settings: DataSettings) -> list[str]:
             expanded.append(spec)
         else:
             try:
-                for file in _files(_path(spec)):
+                for file in files_in(_path(spec)):
                     require_readable(file)
                     expanded.append(str(file))
             except OSError as error:
