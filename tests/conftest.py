@@ -60,3 +60,29 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=executable, args=flags)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    """A workspace whose databases exist, since making them takes longer than most tests."""
+    from imfcast.tracking.store import tracking_uri
+    from imfcast.workspace.home import Workspace
+
+    workspace = Workspace(tmp_path_factory.mktemp("template"))
+    workspace.prefect.mkdir()
+    tracking_uri(workspace)
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def prefect_api(template):
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    from imfcast.deployments.prefect_server import local_server
+
+    with local_server(template) as (url, wait):
+        wait()
+        yield url
+        EventsWorker.drain_all(5)
+        APILogWorker.drain_all(5)

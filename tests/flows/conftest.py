@@ -2,13 +2,12 @@ import shutil
 from collections import Counter
 
 import pytest
-from operations.conftest import prefect_api, template  # noqa: F401
 
 from imfcast.workspace.home import Workspace
 
 
 @pytest.fixture
-def workspace(tmp_path, monkeypatch, template, prefect_api):  # noqa: F811
+def workspace(tmp_path, monkeypatch, template, prefect_api):
     """A new workspace, with flows pointed at a real Prefect server and an empty current folder."""
     from prefect.settings import PREFECT_API_URL, temporary_settings
 

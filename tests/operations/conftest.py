@@ -5,33 +5,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from imfcast.workspace.home import Workspace
-
-
-@pytest.fixture(scope="session")
-def template(tmp_path_factory):
-    """A workspace whose databases exist, since making them takes longer than most tests."""
-    from imfcast.tracking.store import tracking_uri
-
-    workspace = Workspace(tmp_path_factory.mktemp("template"))
-    workspace.prefect.mkdir()
-    tracking_uri(workspace)
-    return workspace
-
-
-@pytest.fixture(scope="session")
-def prefect_api(template):
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    from imfcast.deployments.prefect_server import local_server
-
-    with local_server(template) as (url, wait):
-        wait()
-        yield url
-        EventsWorker.drain_all(5)
-        APILogWorker.drain_all(5)
-
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch, template, prefect_api):

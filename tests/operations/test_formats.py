@@ -1,6 +1,6 @@
 """What format 1 wrote must stay readable, so format1/ is never regenerated once that format is released.
 
-Until then: PYTHONPATH=tests python -m operations.test_formats
+To make a new format's folder, change FOLDER and run: PYTHONPATH=tests python -m operations.test_formats
 """
 
 import shutil
