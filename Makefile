@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint
+.PHONY: setup run test lint bench
 
 setup: .venv/.installed
 
@@ -25,3 +25,14 @@ lint: setup
 	cp -R src/imfcast build/installed/
 	cp -R flows tasks deployments build/installed/imfcast/
 	$(BIN)/mypy build/installed/imfcast
+	cd build/installed && PYTHONPATH=. ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
+
+# The peers are no dependencies of imfcast, so they get an environment of their own.
+.venv-peers/.installed: benchmarks/peers/requirements.txt constraints.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --constraint constraints.txt --requirement $<
+	touch $@
+
+# PARTS="decomposition commands" measures only those, and keeps the others' figures from build/bench.
+bench: setup .venv-peers/.installed
+	$(BIN)/python benchmarks/run.py $(PARTS)
