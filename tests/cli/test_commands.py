@@ -79,6 +79,12 @@ def test_bad_input_gets_exit_2_and_one_line_before_any_server(start, home, tmp_p
     assert not (home / "prefect").exists()
 
 
+def test_with_no_series_the_watchlist_is_the_one_that_init_wrote(start, tmp_path):
+    BARS[:30].to_csv(tmp_path / "short.csv")
+    start("init", "short.csv").communicate()
+    assert "short has too short a history" in start("forecast").communicate()[1]
+
+
 def test_help_imports_nothing_heavy(start):
     out, err = start("--help", PYTHONPROFILEIMPORTTIME="1").communicate()
     assert all(

@@ -37,7 +37,7 @@ def say_backtest(result: Backtest) -> None:
         "\n'vs' is the ratio of RMSEs; 80% and 95% are the intervals' coverage; pinball is relative to naive's.\n"
         "p is the Diebold-Mariano test's, corrected for the number of comparisons."
     )
-    _say_pairs(result.pairs[(result.pairs["step"] == 1) & (result.pairs["rival"] != "naive")])
+    _say_pairs(result.pairs.query("step == 1 and model != 'naive' and rival != 'naive'"))
     if len(result.seeds):
         lines = [
             [
@@ -98,7 +98,7 @@ def _say_ranking(ranking: pd.DataFrame) -> None:
             row.entry,
             str(row.days),
             f"{number(row.rank_ic, '+.3f')} ({number(row.rank_ic_error, '.3f')})",
-            f"{number(row.top_minus_bottom, '+.3%')} ({number(row.top_minus_bottom_error, '.3%')})",
+            f"{number(row.top_minus_bottom, '+z.3%')} ({number(row.top_minus_bottom_error, '.3%')})",
         ]
         for row in ranking.itertuples()
     ]

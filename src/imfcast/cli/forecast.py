@@ -25,6 +25,7 @@ def forecast(
     """Forecast the next trading days (5 by default), with intervals."""
     from imfcast.cli import running, terminal
     from imfcast.cli.forecast_view import say_forecast
+    from imfcast.cli.standing import standing_config
     from imfcast.pipeline.plan import plan_forecast
     from imfcast.settings.loading import load_settings
     from imfcast.table import joined
@@ -33,6 +34,7 @@ def forecast(
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
+    config = config if series else standing_config(config)
     settings = load_settings(config, flags, pairs or ())
     running.check_early(settings, [settings.model], settings.as_of, plan_forecast, out)
     with running.flow_session("imfcast.flows.forecast"):

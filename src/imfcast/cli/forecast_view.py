@@ -16,7 +16,7 @@ def say_forecast(found: Forecast) -> None:
             [
                 f"{row.date:%Y-%m-%d}{'*' * row.date_estimated}",
                 f"{row.forecast:.{digits}f}",
-                f"{row.forecast / reference - 1:+.2%}",
+                f"{row.forecast / reference - 1:+z.2%}",
                 f"{row.lo80:.{digits}f} - {row.hi80:.{digits}f}",
                 f"{row.lo95:.{digits}f} - {row.hi95:.{digits}f}",
                 f"{row.p_up:.0%}",

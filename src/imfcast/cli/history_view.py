@@ -22,7 +22,7 @@ def forecast_grid(rows: pd.DataFrame) -> str:
                 row.target,
                 f"{row.date:%Y-%m-%d}{'*' * row.date_estimated}",
                 f"{row.forecast:.{digits}f}",
-                f"{row.forecast / row.reference - 1:+.2%}",
+                f"{row.forecast / row.reference - 1:+z.2%}",
                 f"{row.lo80:.{digits}f} - {row.hi80:.{digits}f}",
                 f"{row.p_up:.0%}",
                 "yes" if row.live else "no",

@@ -1,4 +1,4 @@
-"""The standing settings that daily, serve and history share: --config, or else the workspace's."""
+"""The standing settings of daily, serve and history, and of a command given no series: --config, or else the workspace's."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +9,15 @@ from imfcast.settings.run import Settings
 from imfcast.workspace.home import open_workspace
 
 
+def standing_config(config: Path | None) -> Path | None:
+    return config or (open_workspace().config if open_workspace().config.is_file() else None)
+
+
 def standing_settings(
     config: Path | None, series: Sequence[str] | None, pairs: Sequence[str] | None
 ) -> tuple[Settings, dict[str, Any]]:
     """The settings, and the parameters from which the daily flow reads them again."""
-    if config is None and open_workspace().config.is_file():
-        config = open_workspace().config
+    config = standing_config(config)
     settings = load_settings(config, {"watchlist": series or None}, pairs or ())
     return settings, {
         "config": None if config is None else str(config.expanduser().absolute()),

@@ -21,7 +21,7 @@ def message(rows: pd.DataFrame, failure: str, project: str | None, chinese: bool
     last = rows.groupby(["symbol", "model", "target", "origin"])["step"].transform("max")
     lines = [
         f"{row.symbol} {row.target} {row.date:%Y-%m-%d}: {row.forecast:.2f} "
-        f"({row.forecast / row.reference - 1:+.2%}), 80%: {row.lo80:.2f} - {row.hi80:.2f}"
+        f"({row.forecast / row.reference - 1:+z.2%}), 80%: {row.lo80:.2f} - {row.hi80:.2f}"
         + ("" if row.live else "（已过开盘）" if chinese else " (after the open)")
         for row in rows[(rows["step"] == 1) | (rows["step"] == last)].itertuples()
     ]
