@@ -1,4 +1,4 @@
-"""The standing settings of daily, serve and history, and of a command given no series: --config, or else the workspace's."""
+"""The settings of daily, serve, history and any command given no series: --config, or else the workspace's."""
 
 from collections.abc import Sequence
 from pathlib import Path
