@@ -74,7 +74,7 @@ def test_a_recent_listing_borrows_from_the_pool():
 
 def test_learned_intervals_find_a_risk_that_the_range_cannot_see():
     days = pd.bdate_range("2015-01-05", periods=DAYS)
-    bars = bars_from(noise(DAYS, 7) * np.where(days.dayofweek == 0, 2.5, 0.7))
+    bars = bars_from(noise(DAYS, 7) * np.where(days.day_of_week == 0, 2.5, 0.7))
     settings = imfcast.Settings(**SELDOM, decomposition=QUICK["decomposition"])
     scores = imfcast.score(imfcast.backtest(bars, ["lstm", "range"], days[-TESTED], settings=settings))
     pinball = scores.set_index("model").pinball

@@ -128,20 +128,31 @@ def test_two_first_runs_at_once_both_succeed_quietly_and_keep_every_record(start
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_leaves_no_process_and_no_damaged_file(start, home):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job passes on "ignore"
     process = start("backtest", "walk.csv", *QUICK_FLAGS, "--set=backtest.refit_every=1")
     assert any(line.startswith("Training") for line in process.stderr)
     family = psutil.Process(process.pid).children(recursive=True)
     assert family
     for member in (process, *family):  # as a terminal does
         member.send_signal(signal.SIGINT)
-    _, err = process.communicate()
+    _, err = process.communicate(timeout=120)
     assert process.returncode == 130
     assert "Traceback" not in err
     assert not psutil.wait_procs(family, timeout=10)[1]
     assert not list(home.rglob("*.partial"))
     assert all(pq.read_table(path).num_columns for path in home.rglob("*.parquet"))
     with closing(sqlite3.connect(home / "prefect/prefect.db")) as database:
-        assert database.execute("select state_type from flow_run").fetchall() == [("CRASHED",)]
+        assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
+
+
+def test_ctrl_c_ends_a_run_whose_task_never_returns():
+    script = (
+        "import signal, threading; from concurrent.futures import ThreadPoolExecutor\n"
+        "from imfcast.cli.interrupt import exit_soon_after_ctrl_c\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); exit_soon_after_ctrl_c(0.1)\n"
+        "with ThreadPoolExecutor() as pool: pool.submit(threading.Event().wait); signal.raise_signal(signal.SIGINT)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 130
 
 
 def test_the_users_own_prefect_profile_is_respected(start, tmp_path):

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import urllib.request
@@ -61,7 +60,7 @@ def test_the_readmes_commands_run(tmp_path):
                 with urllib.request.urlopen(address) as page:
                     assert page.status == 200
             finally:
-                serving.send_signal(signal.SIGINT)
+                serving.terminate()
                 serving.communicate()
 
     dates = re.findall(r"^\d{4}-\d\d-\d\d", blocks("README.md", "text")[0], re.MULTILINE)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
 
+from imfcast.cli.interrupt import exit_soon_after_ctrl_c
 from imfcast.data.load import expand, is_code, load
 from imfcast.data.series import Series
 from imfcast.deployments.environment import configure
@@ -58,6 +59,7 @@ def check_early(
 @contextmanager
 def flow_session(flow_module: str) -> Iterator[None]:
     """Import the flow's module inside this block, not before it."""
+    exit_soon_after_ctrl_c()
     workspace = open_workspace()
     configure(workspace)
     print("Starting Prefect", file=sys.stderr)
