@@ -90,7 +90,8 @@ def _decompose(run: Run, members: Sequence[tuple[Plan, Series]]) -> list[Floats]
             origins = series.bars.index.to_numpy()[len(series.bars) - len(windows) :]
             stores[key] = WindowStore(run.fanout.cache, decomposer, series.symbol, origins, windows)
             count = sum(map(len, stores[key].missing()))
-            if warning := slow_method_warning(plan.recipe, count, run.fanout.workers):
+            cores = run.fanout.workers if run.settings.runner.kind == "dask" else 1  # PyEMD holds the GIL
+            if warning := slow_method_warning(plan.recipe, count, cores):
                 progress.warning("%s: %s", series.symbol, warning)
         sources.append(stores[key] if decomposer else windows[:, None])
     work = [(str(key[0]), store, index) for key, store in stores.items() for index in store.missing()]

@@ -1,11 +1,13 @@
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from exchange_calendars.exchange_calendar_xshg import XSHGExchangeCalendar
 from synthetic import QUICK, autoregressive, bars_from, noise, random_walk
 
 import imfcast
@@ -238,3 +240,18 @@ def test_the_api_writes_no_file_and_imports_no_server(tmp_path, monkeypatch):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_slow_decomposition_says_how_long_it_will_take_before_it_starts():
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(imfcast.ImfcastWarning, match="about 21 minutes"),
+    ):
+        imfcast.forecast(random_walk(1600), model="ceemdan-lstm")
+
+
+def test_a_forecast_from_the_calendars_last_day_skips_new_year_and_says_it_is_an_estimate():
+    bars = BARS.set_axis(pd.bdate_range(end="2026-12-31", periods=len(BARS)))
+    table = imfcast.forecast({"000300.SH": bars}, settings=SETTINGS)
+    assert table.date.tolist() == list(pd.bdate_range("2027-01-04", periods=5))
+    assert table.date_estimated.all() == (XSHGExchangeCalendar.bound_max().year == 2026)

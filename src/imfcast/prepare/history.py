@@ -14,7 +14,7 @@ MIN_BARS = 120
 LEAD = MAX_LOOKBACK  # rows before a fit's first origin, which that origin looks back on
 _MIN_ORIGINS = 244
 
-_SECONDS_A_TRIAL = {"eemd": 0.008, "ceemdan": 0.015}  # PyEMD on one core, for 256 points
+_SECONDS_A_TRIAL = {"eemd": 0.008, "ceemdan": 0.01}  # PyEMD on one core, for 256 points
 
 
 def bars_needed(recipe: Recipe) -> int:
