@@ -209,6 +209,7 @@ def test_the_bands_hold_the_days_after_real_limit_locks(shared):
         (lambda: imfcast.forecast(BARS, horizon=21), "less than or equal to 20"),
         (lambda: imfcast.forecast(BARS, model="transformer"), "no model 'transformer'"),
         (lambda: imfcast.forecast(BARS, as_of="soon"), "no date"),
+        (lambda: imfcast.forecast(BARS, settings={"horizn": 2}), "Did you mean horizon"),
         (lambda: imfcast.forecast({}), "No series"),
         (lambda: imfcast.forecast("bars.csv"), "read_bars"),
         (lambda: imfcast.backtest(BARS), "needs 500"),

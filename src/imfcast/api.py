@@ -1,6 +1,5 @@
 """Forecasts and backtests from Python, with no server and no files written."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,12 +17,11 @@ from imfcast.pipeline.backtesting import backtest_models, plan_backtest
 from imfcast.pipeline.plan import Outsides, Plan, plan_forecast, read_outsides
 from imfcast.prepare.history import slow_method_warning
 from imfcast.prepare.inputs import windows_of
-from imfcast.settings.loading import load_settings
+from imfcast.settings.loading import Config, load_settings
 from imfcast.settings.run import Settings
 from imfcast.table import joined
 
 Bars: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
-Config = Settings | str | os.PathLike[str] | None
 
 
 def forecast(

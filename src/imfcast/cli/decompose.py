@@ -40,7 +40,7 @@ def decompose(
     if first and last and first > last:
         raise SettingsError(f"--start {first} is after the end, {last}. Give an earlier --start.")
     if out is not None:
-        require_writable(out)
+        require_writable(out, inputs=[series, *settings.inputs])
     workspace, now = open_workspace(), datetime.now().astimezone()
     found = _only_series(series, settings, workspace, now, last)
     study = study_of(replace(found, bars=found.bars.loc[first and str(first) :]), settings.decomposition)

@@ -30,7 +30,7 @@ def history(
 
     settings, workspace = standing_settings(config, None, pairs)[0], open_workspace()
     if out is not None:
-        require_writable(out)
+        require_writable(out, inputs=settings.inputs)
     rows = Record(record_path(workspace, settings.project)).rows()
     if rows.empty:
         terminal.say("Nothing has been published yet. `imfcast daily` starts the track record.", as_json)

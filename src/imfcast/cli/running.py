@@ -28,14 +28,10 @@ def check_early(
 ) -> None:
     """Raise whatever is wrong with the input, as far as that is known without a server or a data source."""
     if out is not None:
-        require_writable(out)
+        require_writable(out, inputs=settings.inputs)
     specs = expand(settings.watchlist, settings.data)
     if not specs:
         raise SettingsError("No series was given. Name one, such as sample:sp500, or set the watchlist.")
-    if out is not None and out.resolve() in [Path(spec).resolve() for spec in specs]:
-        raise SettingsError(
-            f"--out {out} is one of the inputs, and would be written over. Choose another name."
-        )
     recipes = [settings.recipe(model) for model in models]
     if any(recipe.training.device == "cuda" and not recipe.is_baseline for recipe in recipes):
         from imfcast.models.training import require_device

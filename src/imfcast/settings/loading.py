@@ -15,12 +15,14 @@ from imfcast.data.symbols import parse_code
 from imfcast.errors import SettingsError
 from imfcast.settings.run import Settings, merged
 
+Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
+
 _BACKSLASH = "Write Windows paths in single quotes ('C:\\data\\a.csv') or with forward slashes."
 _MAX_BYTES = 1_000_000
 
 
 def load_settings(
-    config: Settings | str | os.PathLike[str] | None = None,
+    config: Config = None,
     flags: Mapping[str, Any] | None = None,
     pairs: Sequence[str] = (),
     defaults: dict[str, Any] | None = None,
@@ -28,6 +30,8 @@ def load_settings(
     """The config, then `pairs` such as "network.hidden=32", then the `flags` (by dotted key) that are set."""
     if isinstance(config, Settings):
         values = config.model_dump(exclude_unset=True)
+    elif isinstance(config, Mapping):
+        values = dict(config)
     else:
         values = {} if config is None else _read(Path(config).expanduser())
     changes: dict[str, Any] = {}
