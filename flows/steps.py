@@ -46,7 +46,7 @@ def batches(run: Run, items: Sequence[T], sizes: Sequence[int]) -> Iterator[Sequ
 
 def read_series(run: Run, specs: Sequence[str], own: bool = True) -> list[Series]:
     """The series that `specs` name. `own` is false for an extra's, to which --symbol does not apply."""
-    data = run.settings.data if own else run.settings.data.model_copy(update={"symbol": None})
+    data = run.settings.data if own else run.settings.data.for_extras
     as_of = run.settings.last_backtest_day if run.command == "backtest" else run.settings.as_of
     calls = [(Path(spec).name, (spec, data, run.workspace, run.now, as_of)) for spec in expand(specs, data)]
     return [series for found in run.fanout.map(ingest, calls, "Reading bars", here=True) for series in found]

@@ -10,7 +10,7 @@ from imfcast.evaluation.held_out import held_out_scores
 from imfcast.models.combine import combine
 from imfcast.models.fitted import Fitted
 from imfcast.models.network import Network, TrainingJob
-from imfcast.models.predict import predict
+from imfcast.models.predict import predict_all
 from imfcast.models.projection import Projection, TrainingFeatures, fit_projection
 from imfcast.models.sample import Sample
 from imfcast.prepare.rows import Rows
@@ -60,5 +60,4 @@ def score_held_out(sample: Sample, model: Fitted, label: str) -> pd.DataFrame:
 
 @stage
 def predict_origins(model: Fitted, origins: list[tuple[Rows, Ints]], label: str) -> pd.DataFrame:
-    tables = [predict(model, rows, index, label) for rows, index in origins]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+    return predict_all(model, origins, label)

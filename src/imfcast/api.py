@@ -83,7 +83,7 @@ def _pool(bars: Bars, settings: Settings, as_of: date | None) -> list[Series]:
 
 
 def _outsides(settings: Settings, models: Sequence[str]) -> Outsides:
-    plain = settings.data.model_copy(update={"symbol": None})
+    plain = settings.data.for_extras
 
     def load(spec: str) -> list[Series]:
         if is_code(spec):

@@ -44,7 +44,7 @@ def check_early(
     ]
     others = [extra.series for recipe in recipes for extra in recipe.features.extras if extra.series]
     if files == specs and not any(map(is_code, others)):
-        plain = settings.data.model_copy(update={"symbol": None})
+        plain = settings.data.for_extras
         plan(
             pool,
             settings,

@@ -10,9 +10,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from imfcast.arrays import Days
 from imfcast.data.symbols import MAINLAND, exchange_of
-
-Days = NDArray[np.datetime64]
 
 BEIJING = "Asia/Shanghai"
 _MAINLAND_CLOSE = time(15)

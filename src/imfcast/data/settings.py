@@ -60,3 +60,8 @@ class DataSettings(Section):
         le=600,
         description="Seconds before the first retry, then doubling; 15 times that after a rate limit.",
     )
+
+    @property
+    def for_extras(self) -> "DataSettings":
+        """`symbol` names the series that is forecast, and not one that is read beside it."""
+        return self.model_copy(update={"symbol": None})

@@ -1,5 +1,6 @@
 """A fitted model and some origins to the forecast table."""
 
+from collections.abc import Iterable
 from statistics import NormalDist
 
 import numpy as np
@@ -33,6 +34,12 @@ def predict(model: Fitted, rows: Rows, index: Ints, label: str) -> pd.DataFrame:
     centres, curves = _consistent(centres), _consistent(curves)
     tables = [_table(rows, index, label, t, centres[t], curves[t]) for t in model.recipe.target]
     return pd.concat(tables, ignore_index=True)
+
+
+def predict_all(model: Fitted, origins: Iterable[tuple[Rows, Ints]], label: str) -> pd.DataFrame:
+    """Several symbols' origins in one table, which is empty for a fold in which none of them traded."""
+    tables = [predict(model, rows, index, label) for rows, index in origins]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 def _allow_for_locks(quantiles: Floats, locked: Floats) -> Floats:

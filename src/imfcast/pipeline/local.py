@@ -9,11 +9,10 @@ import pandas as pd
 from imfcast.arrays import Floats
 from imfcast.data.series import Series
 from imfcast.decomposition.windows import decompose_windows
-from imfcast.evaluation.walk_forward import Fold
 from imfcast.models.combine import combine
 from imfcast.models.components import training_jobs
 from imfcast.models.fitted import Fitted
-from imfcast.models.predict import predict
+from imfcast.models.predict import predict_all
 from imfcast.models.projection import fit_projection, training_features
 from imfcast.models.sample import Sample
 from imfcast.pipeline.plan import Plan
@@ -68,11 +67,6 @@ def fit(sample: Sample, threads: Executor) -> Fitted:
     return combine(sample, projection, dict(zip(sample.recipe.networks, networks, strict=True)))
 
 
-def fold_table(plan: Plan, rows: list[Rows], fold: Fold, model: Fitted) -> pd.DataFrame:
-    tables = [predict(model, member, index, plan.label) for member, index in plan.origins(rows, fold)]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
-
-
 def run(plans: Iterable[Plan], threads: Executor) -> Iterator[pd.DataFrame]:
     """The table of each fold of each plan."""
     memo: _Memo = {}
@@ -81,4 +75,4 @@ def run(plans: Iterable[Plan], threads: Executor) -> Iterator[pd.DataFrame]:
         memo = {key: tails for key, tails in memo.items() if key[0] in symbols}
         rows = prepare(plan, threads, memo)
         for fold in plan.folds:
-            yield fold_table(plan, rows, fold, fit(plan.sample(rows, fold), threads))
+            yield predict_all(fit(plan.sample(rows, fold), threads), plan.origins(rows, fold), plan.label)
