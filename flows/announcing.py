@@ -77,7 +77,7 @@ def _send_to_block(slug: str, title: str, text: str) -> None:
     except ValueError:
         block = None
     if not isinstance(block, NotificationBlock):
-        raise SettingsError(f"Prefect has no notification block {slug}. Mend daily.notify_block.")
+        raise SettingsError(f"Prefect has no notification block {slug}. Correct daily.notify_block.")
     try:
         with block.raise_on_failure():
             block.notify(text, title, _sync=True)  # type: ignore[call-arg,unused-coroutine]

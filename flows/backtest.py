@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 from prefect import flow
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
+from imfcast.distribution.table import joined
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
 from imfcast.evaluation.ranking import ranking_scores, signals
 from imfcast.evaluation.scores import pairwise, score
@@ -16,7 +17,6 @@ from imfcast.pipeline.backtesting import backtest_models, plan_backtest
 from imfcast.pipeline.plan import Plan, last_day
 from imfcast.results import Backtest, Saved
 from imfcast.settings.run import Settings
-from imfcast.table import joined
 
 
 @flow(name="imfcast-backtest", persist_result=False)
@@ -29,7 +29,7 @@ def backtest(settings: Settings) -> tuple[Backtest, Saved]:
         return result, save_backtest(run, result, pool)
 
 
-def _evaluate(run: Run, pool: Sequence[Series], plans: Sequence[Plan]) -> Backtest:
+def _evaluate(run: Run, pool: Sequence[Instrument], plans: Sequence[Plan]) -> Backtest:
     by_seed: dict[int, list[pd.DataFrame]] = {}
     rankings = []
     for (plan, rows, fold), model, table in steps.walk(run, plans):

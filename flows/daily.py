@@ -14,7 +14,7 @@ from prefect.client.orchestration import get_client
 from prefect.runtime import deployment, flow_run
 from prefect.states import Scheduled
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.errors import ImfcastError, ServiceError, SettingsError
 from imfcast.flows.announcing import notify, report
 from imfcast.flows.context import Run, start_run
@@ -104,11 +104,11 @@ def _take_token(block: str | None) -> None:
         try:
             secret = Secret.load(block, _sync=True)  # type: ignore[call-arg]
         except ValueError:
-            raise SettingsError(f"Prefect has no Secret block {block}. Mend daily.token_block.") from None
+            raise SettingsError(f"Prefect has no Secret block {block}. Correct daily.token_block.") from None
         os.environ["TUSHARE_TOKEN"] = str(secret.get())  # type: ignore[union-attr]
 
 
-def _settle(record: Record, pool: Sequence[Series]) -> None:
+def _settle(record: Record, pool: Sequence[Instrument]) -> None:
     waiting = dict(iter(record.unsettled().groupby("symbol")))
     for series in pool:
         if series.symbol in waiting:

@@ -9,9 +9,9 @@ from imfcast.flows import steps
 from imfcast.flows.context import Run, start_run
 from imfcast.flows.saving import save_forecasts
 from imfcast.models.fitted import contributions
+from imfcast.panel.inputs import decomposer_of, last_window
+from imfcast.panel.rows import Rows
 from imfcast.pipeline.plan import Plan, plan_forecast
-from imfcast.prepare.inputs import decomposer_of, last_window
-from imfcast.prepare.rows import Rows
 from imfcast.results import Forecast, Saved
 from imfcast.settings.run import Settings
 from imfcast.tasks import stages

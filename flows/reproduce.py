@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from prefect import flow
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.flows import steps
 from imfcast.flows.context import Run, start_run
 from imfcast.flows.saving import save_reproduction
@@ -59,7 +59,7 @@ def reproduce(settings: Settings) -> tuple[Reproduction, Saved]:
         return result, save_reproduction(run, result, real)
 
 
-def _days(series: Series, paper: Paper) -> pd.DataFrame:
+def _days(series: Instrument, paper: Paper) -> pd.DataFrame:
     return series.bars.loc[pd.Timestamp(paper.start) :]
 
 
@@ -67,7 +67,7 @@ def _seeds(run: Run) -> range:
     return range(run.settings.seed, run.settings.seed + run.settings.reproduce.seeds)
 
 
-def _test_days(series: Series, paper: Paper, name: str, split: str) -> pd.DataFrame:
+def _test_days(series: Instrument, paper: Paper, name: str, split: str) -> pd.DataFrame:
     bars = _days(series, paper)
     columns = {
         "date": bars.index,
@@ -78,7 +78,7 @@ def _test_days(series: Series, paper: Paper, name: str, split: str) -> pd.DataFr
 
 
 def _as_written(
-    run: Run, paper: Paper, name: str, series: Series, whole: WholeSample
+    run: Run, paper: Paper, name: str, series: Instrument, whole: WholeSample
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Each case's forecasts, and for the real series' first seed, those of its components."""
     models = [
@@ -109,7 +109,7 @@ def _as_written(
         yield total, pd.concat(drawn).drop(columns=["series", "reference"]) if drawn else pd.DataFrame()
 
 
-def _without_look_ahead(run: Run, paper: Paper, name: str, series: Series) -> Iterator[pd.DataFrame]:
+def _without_look_ahead(run: Run, paper: Paper, name: str, series: Instrument) -> Iterator[pd.DataFrame]:
     for split, days in paper.splits(len(_days(series, paper))).items():
         test = _test_days(series, paper, name, split).assign(looked_ahead=False)
         plans = [leak_free_plan(series, paper, run.settings, days, seed) for seed in _seeds(run)]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from imfcast import reports
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
+from imfcast.distribution.table import joined
 from imfcast.flows.artifacts import show_run
 from imfcast.flows.context import Run
 from imfcast.pipeline.plan import Plan
 from imfcast.results import Backtest, Forecast, Reproduction, Saved, Tuning
 from imfcast.settings.loading import to_toml
-from imfcast.table import joined
 from imfcast.tasks.fanout import progress
 from imfcast.tracking.backtests import log_models
 from imfcast.tracking.model_files import StoredModel
@@ -72,7 +72,7 @@ def save_forecasts(
     return Saved(run.folder, report, run_id)
 
 
-def save_backtest(run: Run, result: Backtest, pool: Sequence[Series]) -> Saved:
+def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument]) -> Saved:
     write_table(result.table, run.folder / "forecasts.parquet")
     for name in ("scores", "pairs", "leaderboard", "seeds", "ranking"):
         if len(table := getattr(result, name)):
@@ -90,7 +90,7 @@ def save_backtest(run: Run, result: Backtest, pool: Sequence[Series]) -> Saved:
     return Saved(run.folder, report, runs[0])
 
 
-def save_reproduction(run: Run, result: Reproduction, series: Series) -> Saved:
+def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Saved:
     write_table(result.predictions, run.folder / "predictions.parquet")
     write_table(result.scores, run.folder / "scores.csv")
     language = reports.resolve_language(run.settings.language)
@@ -104,7 +104,7 @@ def save_reproduction(run: Run, result: Reproduction, series: Series) -> Saved:
     return Saved(run.folder, report, leak_free)
 
 
-def save_tuning(run: Run, result: Tuning, pool: Sequence[Series]) -> Saved:
+def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
     write_text(to_toml(result.settings, only_changes=True), run.folder / "tuned.toml")
     write_table(result.trials, run.folder / "trials.csv")
     progress.info("Logging to MLflow")

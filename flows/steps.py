@@ -12,19 +12,18 @@ from typing import TypeVar
 import pandas as pd
 
 from imfcast.arrays import Floats
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.load import expand
-from imfcast.data.series import Series
 from imfcast.evaluation.walk_forward import Fold
 from imfcast.flows.context import Run
 from imfcast.models.components import training_jobs
 from imfcast.models.fitted import Fitted
 from imfcast.models.projection import Projection, training_features
 from imfcast.models.sample import Sample
-from imfcast.pipeline.plan import Outsides, Plan, read_outsides
-from imfcast.prepare.history import slow_method_warning
-from imfcast.prepare.inputs import decomposer_of, markets_of, windows_of, with_extras
-from imfcast.prepare.prices import adjusted
-from imfcast.prepare.rows import Rows, assemble_rows
+from imfcast.panel.inputs import decomposer_of, markets_of, windows_of, with_extras
+from imfcast.panel.requirements import slow_method_warning
+from imfcast.panel.rows import Rows, assemble_rows
+from imfcast.pipeline.plan import Exogenous, Plan, read_exogenous
 from imfcast.tasks import stages
 from imfcast.tasks.fanout import progress
 from imfcast.tasks.ingest import ingest
@@ -44,7 +43,7 @@ def batches(run: Run, items: Sequence[T], sizes: Sequence[int]) -> Iterator[Sequ
             first, total = position, 0
 
 
-def read_series(run: Run, specs: Sequence[str], own: bool = True) -> list[Series]:
+def read_series(run: Run, specs: Sequence[str], own: bool = True) -> list[Instrument]:
     """The series that `specs` name. `own` is false for an extra's, to which --symbol does not apply."""
     data = run.settings.data if own else run.settings.data.for_extras
     as_of = run.settings.last_backtest_day if run.command == "backtest" else run.settings.as_of
@@ -52,8 +51,8 @@ def read_series(run: Run, specs: Sequence[str], own: bool = True) -> list[Series
     return [series for found in run.fanout.map(ingest, calls, "Reading bars", here=True) for series in found]
 
 
-def read_extras(run: Run, models: Sequence[str]) -> Outsides:
-    return read_outsides(run.settings, models, lambda spec: read_series(run, [spec], own=False))
+def read_extras(run: Run, models: Sequence[str]) -> Exogenous:
+    return read_exogenous(run.settings, models, lambda spec: read_series(run, [spec], own=False))
 
 
 def prepare(run: Run, plans: Sequence[Plan]) -> list[list[Rows]]:
@@ -80,7 +79,7 @@ def prepare(run: Run, plans: Sequence[Plan]) -> list[list[Rows]]:
     ]
 
 
-def _decompose(run: Run, members: Sequence[tuple[Plan, Series]]) -> list[Floats]:
+def _decompose(run: Run, members: Sequence[tuple[Plan, Instrument]]) -> list[Floats]:
     stores: dict[tuple[object, ...], WindowStore] = {}  # shared among the models of one symbol
     sources: list[WindowStore | Floats] = []
     for plan, series in members:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from prefect import get_run_logger
 
+from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, files_in, is_code
-from imfcast.data.series import Series
 from imfcast.data.sources.store import Store
 from imfcast.errors import DataError, ImfcastError, ServiceError, SettingsError
 from imfcast.flows import steps
@@ -35,7 +35,7 @@ def set_aside(evening: Evening, subject: str) -> Iterator[None]:
             get_run_logger().exception("%s failed", subject)
 
 
-def read_watchlist(run: Run, evening: Evening) -> list[Series]:
+def read_watchlist(run: Run, evening: Evening) -> list[Instrument]:
     settings = run.settings
     specs: list[str] = []
     if not settings.watchlist:
@@ -50,7 +50,7 @@ def read_watchlist(run: Run, evening: Evening) -> list[Series]:
         spec: run.fanout.submit(ingest, (Path(spec).name, (spec, *arguments)), here=True)
         for spec in dict.fromkeys(specs)
     }
-    pool: dict[str, Series] = {}
+    pool: dict[str, Instrument] = {}
     for spec, read in reads.items():
         with set_aside(evening, spec):
             found = read.result()
@@ -64,7 +64,7 @@ def read_watchlist(run: Run, evening: Evening) -> list[Series]:
     return list(pool.values())
 
 
-def _check_arrival(run: Run, evening: Evening, spec: str, series: Series) -> None:
+def _check_arrival(run: Run, evening: Evening, spec: str, series: Instrument) -> None:
     behind = 0 if run.settings.as_of else sessions_behind(series, run.now)
     if not behind:
         return
@@ -78,19 +78,19 @@ def _check_arrival(run: Run, evening: Evening, spec: str, series: Series) -> Non
     )
 
 
-def plan_evening(run: Run, evening: Evening, record: Record, pool: Sequence[Series]) -> list[Plan]:
+def plan_evening(run: Run, evening: Evening, record: Record, pool: Sequence[Instrument]) -> list[Plan]:
     """The plans with a forecast that the record lacks."""
-    settings, outsides = run.settings, steps.read_extras(run, [run.settings.model])
+    settings, exogenous = run.settings, steps.read_extras(run, [run.settings.model])
     alone: dict[str, Plan] = {}
     for series in pool:
         with set_aside(evening, series.symbol):
-            (alone[series.symbol],) = plan_forecast([series], settings, outsides)
+            (alone[series.symbol],) = plan_forecast([series], settings, exogenous)
     usable = [series for series in pool if series.symbol in alone]
-    plans = plan_forecast(usable, settings, outsides) if settings.pooled and usable else alone.values()
+    plans = plan_forecast(usable, settings, exogenous) if settings.pooled and usable else alone.values()
     return [plan for plan in plans if unpublished(plan, record)]
 
 
-def unpublished(plan: Plan, record: Record) -> list[Series]:
+def unpublished(plan: Plan, record: Record) -> list[Instrument]:
     return [
         series
         for series in plan.pool

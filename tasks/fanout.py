@@ -98,7 +98,7 @@ class Fanout:
                 threads = cluster.client.nthreads()  # type: ignore[attr-defined]
             except (OSError, ValueError) as error:
                 raise ServiceError(
-                    f"Cannot reach Dask at {address or 'this machine'} ({error}). Start it, or mend runner.address."
+                    f"Cannot reach Dask at {address or 'this machine'} ({error}). Start it, or correct runner.address."
                 ) from None
             if not threads:
                 progress.warning("The Dask cluster has no workers yet. Waiting for one.")

@@ -2,8 +2,8 @@
 
 from datetime import date, datetime
 
+from imfcast.data.instrument import Instrument
 from imfcast.data.load import load
-from imfcast.data.series import Series
 from imfcast.data.settings import DataSettings
 from imfcast.tasks.stages import stage
 from imfcast.workspace.cache import Cache
@@ -13,7 +13,7 @@ from imfcast.workspace.home import Workspace
 @stage
 def ingest(
     spec: str, settings: DataSettings, workspace: Workspace, now: datetime, as_of: date | None
-) -> list[Series]:
+) -> list[Instrument]:
     found = load(spec, settings, store=workspace.bars, now=now, as_of=as_of)
     cache = Cache(workspace.cache)
     for series in found:  # kept so that the bars behind a run's data fingerprint can be looked up

@@ -13,7 +13,7 @@ from imfcast.models.network import Network, TrainingJob
 from imfcast.models.predict import predict_all
 from imfcast.models.projection import Projection, TrainingFeatures, fit_projection
 from imfcast.models.sample import Sample
-from imfcast.prepare.rows import Rows
+from imfcast.panel.rows import Rows
 
 # Prefect's own cache misses changes of files and code, so the workspace's is used in its place.
 stage = task(cache_policy=NO_CACHE, persist_result=False)
@@ -21,7 +21,7 @@ stage = task(cache_policy=NO_CACHE, persist_result=False)
 
 @stage
 def compute_features(prices: pd.DataFrame, indicators: tuple[str, ...]) -> pd.DataFrame:
-    from imfcast.prepare.indicators import scale_free_indicators
+    from imfcast.panel.indicators import scale_free_indicators
 
     return scale_free_indicators(prices, indicators)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from imfcast.data.load import from_frame
 from imfcast.pipeline.local import prepare
-from imfcast.pipeline.plan import plan_forecast, read_outsides
+from imfcast.pipeline.plan import plan_forecast, read_exogenous
 
 # Small enough to be quick, for tests of plumbing and causality. Tests of skill use the defaults.
 QUICK = {
@@ -59,6 +59,6 @@ def cyclical(count, seed=0):
 def rows_of(bars, settings, symbol=None):
     """The prepared rows of a forecast from the last bar."""
     series = from_frame(bars, symbol, settings.data)
-    (plan,) = plan_forecast([series], settings, read_outsides(settings, [settings.model], list))
+    (plan,) = plan_forecast([series], settings, read_exogenous(settings, [settings.model], list))
     with ThreadPoolExecutor(1) as threads:
         return prepare(plan, threads)[0]

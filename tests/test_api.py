@@ -11,7 +11,7 @@ from exchange_calendars.exchange_calendar_xshg import XSHGExchangeCalendar
 from synthetic import QUICK, autoregressive, bars_from, noise, random_walk
 
 import imfcast
-from imfcast.table import COLUMNS, QUANTILE_COLUMNS
+from imfcast.distribution.table import COLUMNS, QUANTILE_COLUMNS
 
 SETTINGS = imfcast.Settings(**QUICK)
 BARS = autoregressive(420, strength=0.6)[0]

@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from imfcast.cores import core_count
+from imfcast.data.instrument import Instrument
 from imfcast.data.load import from_frame, is_code, read_bars
-from imfcast.data.series import Series
+from imfcast.distribution.table import joined
 from imfcast.errors import ImfcastWarning, SettingsError
+from imfcast.panel.inputs import windows_of
+from imfcast.panel.requirements import slow_method_warning
 from imfcast.pipeline import local
 from imfcast.pipeline.backtesting import backtest_models, plan_backtest
-from imfcast.pipeline.plan import Outsides, Plan, plan_forecast, read_outsides
-from imfcast.prepare.history import slow_method_warning
-from imfcast.prepare.inputs import windows_of
+from imfcast.pipeline.plan import Exogenous, Plan, plan_forecast, read_exogenous
 from imfcast.settings.loading import Config, load_settings
 from imfcast.settings.run import Settings
-from imfcast.table import joined
 
 Bars: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 
@@ -43,7 +43,7 @@ def forecast(
     flags = {"horizon": horizon, "target": target, "model": model, "seed": seed, "pooled": pooled}
     chosen = load_settings(settings, flags | {"as_of": _day(as_of, "as_of")})
     pool = _pool(bars, chosen, chosen.as_of)
-    return _run(plan_forecast(pool, chosen, _outsides(chosen, [chosen.model])), chosen)
+    return _run(plan_forecast(pool, chosen, _exogenous(chosen, [chosen.model])), chosen)
 
 
 def backtest(
@@ -66,7 +66,7 @@ def backtest(
     flags |= {"backtest.models": models, "backtest.test_start": _day(test_start, "test_start")}
     chosen = load_settings(settings, flags | {"backtest.seeds": 1}, defaults={"horizon": 1})
     pool = _pool(bars, chosen, chosen.last_backtest_day)
-    return _run(plan_backtest(pool, chosen, _outsides(chosen, backtest_models(chosen))), chosen)
+    return _run(plan_backtest(pool, chosen, _exogenous(chosen, backtest_models(chosen))), chosen)
 
 
 def _day(value: str | date | None, name: str) -> date | None:
@@ -76,23 +76,23 @@ def _day(value: str | date | None, name: str) -> date | None:
         raise SettingsError(f"{name} is {value!r}, which is no date. Write it like 2024-01-31.") from None
 
 
-def _pool(bars: Bars, settings: Settings, as_of: date | None) -> list[Series]:
+def _pool(bars: Bars, settings: Settings, as_of: date | None) -> list[Instrument]:
     if not isinstance(bars, Mapping):
         return [from_frame(bars, None, settings.data, as_of)]
     return [from_frame(frame, str(symbol), settings.data, as_of) for symbol, frame in bars.items()]
 
 
-def _outsides(settings: Settings, models: Sequence[str]) -> Outsides:
+def _exogenous(settings: Settings, models: Sequence[str]) -> Exogenous:
     plain = settings.data.for_extras
 
-    def load(spec: str) -> list[Series]:
+    def load(spec: str) -> list[Instrument]:
         if is_code(spec):
             raise SettingsError(
                 f"The Python API calls no data source. Give the extra series {spec} as a file."
             )
         return [from_frame(read_bars(spec, settings=plain), None, plain)]
 
-    return read_outsides(settings, models, load)
+    return read_exogenous(settings, models, load)
 
 
 def _run(plans: Sequence[Plan], settings: Settings) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.evaluation.verdict import verdict
 from imfcast.models.fitted import Fitted
 from imfcast.notice import Notice
@@ -20,7 +20,7 @@ from imfcast.settings.run import Settings
 class Forecast:
     """One symbol's forecast."""
 
-    series: Series
+    series: Instrument
     label: str
     model: Fitted
     table: pd.DataFrame

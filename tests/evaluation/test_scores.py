@@ -14,13 +14,13 @@ from synthetic import random_walk
 import imfcast
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
 from imfcast.evaluation.ranking import ranking_scores
 from imfcast.evaluation.scores import pairwise
 from imfcast.evaluation.significance import diebold_mariano, holm
 from imfcast.evaluation.verdict import verdict
 from imfcast.evaluation.walk_forward import Fold, walk_forward
-from imfcast.table import QUANTILE_COLUMNS
 
 LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975]
 

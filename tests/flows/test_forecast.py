@@ -8,9 +8,9 @@ import pytest
 from synthetic import QUICK, autoregressive
 
 import imfcast
+from imfcast.distribution.table import joined
 from imfcast.flows.forecast import forecast
 from imfcast.models import training
-from imfcast.table import joined
 
 BARS = autoregressive(420, strength=0.6, start="2021-01-04")[0].round(2)
 

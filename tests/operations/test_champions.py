@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import imfcast
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError
 from imfcast.flows import publishing
-from imfcast.table import QUANTILE_COLUMNS
 from imfcast.tracking import registry
 from imfcast.tracking.store import Store
 from operations.desk import FIRST, A, B, C, at, bars_of, eventually, free_port, name_of, run_evening

@@ -14,13 +14,13 @@ import pandas as pd
 import pytest
 
 from imfcast.data.load import from_frame
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.evaluation.held_out import held_out_scores
 from imfcast.operations.entries import issued, settled
 from imfcast.operations.history import history_of
 from imfcast.operations.record import Record
 from imfcast.pipeline import local
 from imfcast.pipeline.plan import plan_forecast
-from imfcast.table import QUANTILE_COLUMNS
 from imfcast.tracking.model_files import StoredModel, load_model, save_model
 from imfcast.tracking.pyfunc import Forecaster
 from operations.desk import FIRST, A, Desk, at, bars_of

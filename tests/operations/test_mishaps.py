@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import imfcast
-from imfcast.table import QUANTILE_COLUMNS
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from operations.desk import FIRST, A, B, at, bars_of, name_of
 
 pytest.importorskip("resource", reason="needs POSIX signals and resource limits")

@@ -15,11 +15,11 @@ from loopback.market import split
 
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError, ServiceError
 from imfcast.operations.entries import issued, settled
 from imfcast.operations.history import ENOUGH, history_of, of_symbols
 from imfcast.operations.record import KEY, Record
-from imfcast.table import QUANTILE_COLUMNS
 from operations.desk import DAYS, A, B, at, bars_of
 
 BARS = bars_of(A).iloc[:120]

@@ -13,6 +13,7 @@ from starlette.datastructures import Headers
 
 from imfcast.data.load import from_frame
 from imfcast.deployments.guard import is_allowed
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import SettingsError
 from imfcast.flows.artifacts import markdown_table
 from imfcast.operations.champion import flaw_in_forecast
@@ -21,7 +22,6 @@ from imfcast.operations.seen_bars import has_changed, seen_bars
 from imfcast.pipeline.plan import plan_forecast
 from imfcast.settings.loading import load_settings
 from imfcast.settings.operations import DailySettings
-from imfcast.table import QUANTILE_COLUMNS
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import Addresses, served, serving
 from operations.desk import DAYS, A, at, bars_of

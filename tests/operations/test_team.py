@@ -21,9 +21,9 @@ from prefect.workers.process import ProcessWorker
 
 import imfcast
 from imfcast.deployments.worker import daily_on_worker
+from imfcast.distribution.table import COLUMNS
 from imfcast.errors import SettingsError
 from imfcast.settings.loading import to_toml
-from imfcast.table import COLUMNS
 from operations.desk import FIRST, A, B, bars_of, eventually, free_port, name_of
 
 

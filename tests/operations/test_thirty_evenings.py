@@ -7,7 +7,7 @@ from loopback.market import Market, split
 from loopback.tushare import TushareServer
 
 import imfcast
-from imfcast.table import QUANTILE_COLUMNS
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from operations.desk import CLOSED, DAYS, A, B, at, bars_of, name_of, run_evening
 
 EVENINGS = pd.bdate_range("2024-03-25", periods=30)  # Qingming and Labour Day fall among them

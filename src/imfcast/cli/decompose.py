@@ -10,7 +10,7 @@ from imfcast.cli import options
 from imfcast.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
-    from imfcast.data.series import Series
+    from imfcast.data.instrument import Instrument
     from imfcast.settings.run import Settings
     from imfcast.workspace.home import Workspace
 
@@ -63,7 +63,7 @@ def _day(text: str | None, flag: str) -> date | None:
 
 def _only_series(
     spec: str, settings: "Settings", workspace: "Workspace", now: datetime, last: date | None
-) -> "Series":
+) -> "Instrument":
     from imfcast.data.load import expand, load
 
     specs = expand([spec], settings.data)

@@ -26,9 +26,9 @@ def forecast(
     from imfcast.cli import running, terminal
     from imfcast.cli.forecast_view import say_forecast
     from imfcast.cli.standing import standing_config
+    from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
     from imfcast.settings.loading import load_settings
-    from imfcast.table import joined
 
     flags = {
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,

@@ -8,12 +8,12 @@ from datetime import date, datetime
 from pathlib import Path
 
 from imfcast.cli.interrupt import exit_soon_after_ctrl_c
+from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, is_code, load
-from imfcast.data.series import Series
 from imfcast.deployments.environment import configure
 from imfcast.deployments.session import prefect_session
 from imfcast.errors import SettingsError
-from imfcast.pipeline.plan import Outsides, read_outsides
+from imfcast.pipeline.plan import Exogenous, read_exogenous
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import open_workspace
 from imfcast.workspace.outputs import require_writable
@@ -23,7 +23,7 @@ def check_early(
     settings: Settings,
     models: Sequence[str],
     as_of: date | None,
-    plan: Callable[[list[Series], Settings, Outsides], object],
+    plan: Callable[[list[Instrument], Settings, Exogenous], object],
     out: Path | None = None,
 ) -> None:
     """Raise whatever is wrong with the input, as far as that is known without a server or a data source."""
@@ -48,7 +48,7 @@ def check_early(
         plan(
             pool,
             settings,
-            read_outsides(settings, models, lambda s: load(s, plain, store=store, now=now, as_of=as_of)),
+            read_exogenous(settings, models, lambda s: load(s, plain, store=store, now=now, as_of=as_of)),
         )
 
 

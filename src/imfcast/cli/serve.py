@@ -13,7 +13,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     from imfcast.workspace.home import open_workspace
 
     settings, parameters = standing_settings(config, series, pairs)
-    if series:  # the config's may be mended while this runs, and these cannot
+    if series:  # the config's may be corrected while this runs, and these cannot
         expand(settings.watchlist, settings.data)
     print("Starting Prefect and MLflow", file=sys.stderr)
     run(open_workspace(), settings, parameters, lambda line: print(line, flush=True))

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from imfcast.data.instrument import Instrument
 from imfcast.data.limits import WIDEST, price_limit
 from imfcast.data.quotes import Quotes
-from imfcast.data.series import Series
 from imfcast.data.symbols import is_ambiguous, kind_of, readings
 from imfcast.errors import DataError
 from imfcast.notice import Notice
@@ -133,7 +133,7 @@ def adjust(bars: pd.DataFrame, quotes: Quotes) -> Adjustment:
     )
 
 
-def require_adjusted(series: Series, since: date) -> None:
+def require_adjusted(series: Instrument, since: date) -> None:
     """Refuse a series of unknown symbol whose bars from `since` on seem to hold a split."""
     if not series.unchecked:
         return

@@ -9,8 +9,8 @@ import pandas as pd
 from imfcast.data import cleaning
 from imfcast.data.actions import adjust
 from imfcast.data.calendar import Schedule, calendar_for
+from imfcast.data.instrument import Instrument
 from imfcast.data.quotes import EVIDENCE, PRICES, Quotes
-from imfcast.data.series import Series
 from imfcast.errors import DataError
 
 
@@ -32,7 +32,7 @@ def _until(quotes: Quotes, as_of: date) -> Quotes:
 
 def assemble(
     quotes: Quotes, holidays: Sequence[date], as_of: date | None, published: Schedule | None = None
-) -> Series:
+) -> Instrument:
     """Cut at `as_of` first, so that nothing later bears on the cleaning, the factors or the calendar."""
     if as_of is not None:
         quotes = _until(quotes, as_of)
@@ -57,4 +57,6 @@ def assemble(
     # Plain values only: pandas writes these into Parquet files as JSON.
     bars.attrs = {"symbol": quotes.symbol, "name": quotes.name, "unchecked": adjustment.unchecked}
     calendar = calendar_for(quotes.symbol, bars.index.to_numpy("datetime64[D]"), holidays, published)
-    return Series(quotes.symbol, bars, calendar, quotes.name, quotes.source, notices, adjustment.unchecked)
+    return Instrument(
+        quotes.symbol, bars, calendar, quotes.name, quotes.source, notices, adjustment.unchecked
+    )

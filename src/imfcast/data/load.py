@@ -14,8 +14,8 @@ from imfcast.data.calendar import last_closed_day
 from imfcast.data.files.reader import FACTOR_MARK, read_file, read_number, read_quotes
 from imfcast.data.files.sheet import SUFFIXES, from_dataframe, require_readable
 from imfcast.data.files.table import listed
+from imfcast.data.instrument import Instrument
 from imfcast.data.quotes import Quotes
-from imfcast.data.series import Series
 from imfcast.data.settings import DataSettings
 from imfcast.data.symbols import is_ambiguous, is_mainland, kind_of, parse_code, readings
 from imfcast.errors import DataError, SettingsError
@@ -114,7 +114,7 @@ def _without_open_session(quotes: Quotes, now: datetime) -> Quotes:
 
 def load(
     spec: str, settings: DataSettings, *, store: Path, now: datetime, as_of: date | None = None
-) -> list[Series]:
+) -> list[Instrument]:
     """The series of a code, a file or the sample, as they stood on `as_of`.
 
     Safe to call from several threads and processes with one `store`.
@@ -156,7 +156,7 @@ def _only(found: list[Quotes], label: str) -> Quotes:
 
 def from_frame(
     frame: pd.DataFrame, symbol: str | None, settings: DataSettings, as_of: date | None = None
-) -> Series:
+) -> Instrument:
     """A series from a DataFrame with a date index or column: a user's own, or bars read earlier."""
     if not isinstance(frame, pd.DataFrame):
         raise DataError(

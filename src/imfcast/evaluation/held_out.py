@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from imfcast.distribution.table import COLUMNS
 from imfcast.evaluation.scores import EXTREMES, score
 from imfcast.models.combine import combine
 from imfcast.models.fitted import Fitted
 from imfcast.models.predict import predict
 from imfcast.models.sample import Sample
 from imfcast.settings.recipe import Recipe
-from imfcast.table import COLUMNS
 
 
 def rivals_of(recipe: Recipe) -> list[str]:

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.decomposition.windows import Decomposer, decompose_windows, trailing_windows
 from imfcast.errors import DataError
-from imfcast.prepare.prices import adjusted
 from imfcast.settings.recipe import DecompositionSettings
 
 MIN_BARS = 30
@@ -29,7 +28,7 @@ class Revisions:
 
 @dataclass(frozen=True)
 class Study:
-    series: Series
+    series: Instrument
     close: pd.Series  # adjusted, in the last day's terms
     modes: pd.DataFrame  # by date, the whole series' IMFs and residue; they have looked ahead
     summary: pd.DataFrame  # by part: period in days, and variance_share
@@ -41,7 +40,7 @@ class Study:
         return pd.DataFrame(columns).assign(looked_ahead=True).reset_index(drop=True)
 
 
-def study_of(series: Series, settings: DecompositionSettings) -> Study:
+def study_of(series: Instrument, settings: DecompositionSettings) -> Study:
     from imfcast.decomposition.iceemdan import iceemdan
 
     if len(series.bars) < MIN_BARS:

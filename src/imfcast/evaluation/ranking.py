@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Ints
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.symbols import kind_of
 from imfcast.evaluation.significance import mean_and_error
 from imfcast.models.fitted import Fitted, departures
-from imfcast.prepare.prices import adjusted
-from imfcast.prepare.rows import Rows
+from imfcast.panel.rows import Rows
 
 LOW_VOLATILITY = "lowest volatility first"
 MIN_SYMBOLS = 5
@@ -39,7 +38,7 @@ def signals(model: Fitted, rows: Rows, index: Ints, label: str) -> pd.DataFrame:
     return table.melt(["symbol", "origin"], var_name="ranking", value_name="signal")
 
 
-def _returns(series: Series) -> pd.DataFrame:
+def _returns(series: Instrument) -> pd.DataFrame:
     """A day's return from the origin's close, and from the next open to the one after.
 
     A stock bought at an open cannot be sold that day, so the second is the first return that can be had.
@@ -59,7 +58,7 @@ def _one_day(day: pd.DataFrame) -> tuple[float, float]:
     return float(correlation), float(ordered[-fifth:].mean() - ordered[:fifth].mean())
 
 
-def ranking_scores(found: Sequence[pd.DataFrame], pool: Sequence[Series]) -> pd.DataFrame:
+def ranking_scores(found: Sequence[pd.DataFrame], pool: Sequence[Instrument]) -> pd.DataFrame:
     """The daily rank IC, and the top fifth's return less the bottom's, before costs, with standard errors.
 
     Indices cannot be bought, and are left out.

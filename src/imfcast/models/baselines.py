@@ -19,8 +19,8 @@ from imfcast.arrays import Floats, Ints
 from imfcast.models.levels import LEVELS, root_steps, sample_quantiles
 from imfcast.models.rowwise import times
 from imfcast.models.sample import Sample
-from imfcast.prepare.history import LEAD
-from imfcast.prepare.rows import Rows
+from imfcast.panel.requirements import LEAD
+from imfcast.panel.rows import Rows
 
 _FLOOR = 1e-4
 # These fits import scipy and statsmodels and change the warning filters; neither is safe in two threads.

@@ -12,7 +12,7 @@ from imfcast.models.network import Network
 from imfcast.models.projection import Projection
 from imfcast.models.sample import Sample, usable_origins
 from imfcast.models.spread import fit_spread
-from imfcast.prepare.history import LEAD
+from imfcast.panel.requirements import LEAD
 
 _DOUBT = 2.5  # the t-statistic at which half of a fitted weight is kept
 

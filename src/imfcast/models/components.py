@@ -10,7 +10,7 @@ from imfcast.arrays import Floats, Floats32, Ints
 from imfcast.models.network import Examples, Network, TrainingJob
 from imfcast.models.projection import CLIP, Projection
 from imfcast.models.sample import Sample
-from imfcast.prepare.rows import Rows
+from imfcast.panel.rows import Rows
 from imfcast.settings.recipe import Recipe
 
 _SYMBOLS_A_BATCH = 8

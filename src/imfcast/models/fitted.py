@@ -11,7 +11,7 @@ from imfcast.models.components import component_moves
 from imfcast.models.network import Network
 from imfcast.models.projection import Projection
 from imfcast.models.spread import Spread
-from imfcast.prepare.rows import Rows
+from imfcast.panel.rows import Rows
 from imfcast.settings.recipe import Recipe
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats, Ints
+from imfcast.distribution.table import COLUMNS, QUANTILE_COLUMNS
 from imfcast.errors import DataError
 from imfcast.models.fitted import Fitted, distributions
 from imfcast.models.levels import LEVELS, MEDIAN
-from imfcast.prepare.rows import Rows
-from imfcast.table import COLUMNS, QUANTILE_COLUMNS
+from imfcast.panel.rows import Rows
 
 _PROBITS = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 # After a day locked at the limit, the days for which each bound allows it to happen again, outermost first.

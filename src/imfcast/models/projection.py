@@ -7,7 +7,7 @@ import numpy as np
 from imfcast.arrays import Floats
 from imfcast.models.rowwise import times
 from imfcast.models.sample import Sample
-from imfcast.prepare.rows import Rows
+from imfcast.panel.rows import Rows
 
 CLIP = 5.0  # standard deviations; one wild reading must not saturate a network
 

@@ -7,8 +7,8 @@ from datetime import date
 import numpy as np
 
 from imfcast.arrays import Floats, Ints
-from imfcast.prepare.history import LEAD
-from imfcast.prepare.rows import Rows
+from imfcast.panel.requirements import LEAD
+from imfcast.panel.rows import Rows
 from imfcast.settings.recipe import Recipe
 
 _BLOCK_ENDS = (0.6, 0.8)

@@ -14,8 +14,8 @@ from imfcast.arrays import Floats, Ints
 from imfcast.models.levels import LEVELS, sample_quantiles
 from imfcast.models.rowwise import times
 from imfcast.models.sample import Sample
-from imfcast.prepare.history import LEAD
-from imfcast.prepare.rows import Rows
+from imfcast.panel.requirements import LEAD
+from imfcast.panel.rows import Rows
 
 _SCALE_RIDGE = 100.0
 _SHAPE_RIDGE = 300.0

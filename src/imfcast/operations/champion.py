@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.models.fitted import Fitted
 from imfcast.operations.seen_bars import SeenBars, has_changed
+from imfcast.panel.requirements import bars_until
 from imfcast.pipeline.plan import Plan
-from imfcast.prepare.history import bars_until
-from imfcast.table import QUANTILE_COLUMNS
 from imfcast.workspace.files import safe_name
 
 _WORST_ERROR = 1.5  # times naive's, on held-out days; the shrunk networks stay within a few percent of it

@@ -5,11 +5,10 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from imfcast.data.series import Series
-from imfcast.prepare.prices import PRICES
+from imfcast.data.instrument import PRICES, Instrument
 
 
-def issued(table: pd.DataFrame, series: Series, now: datetime, version: str) -> pd.DataFrame:
+def issued(table: pd.DataFrame, series: Instrument, now: datetime, version: str) -> pd.DataFrame:
     """The forecast from the series' last bar, as rows of the record."""
     return table.assign(
         issued=pd.Timestamp(now).tz_convert("UTC"),
@@ -19,7 +18,7 @@ def issued(table: pd.DataFrame, series: Series, now: datetime, version: str) -> 
     )
 
 
-def settled(rows: pd.DataFrame, series: Series) -> pd.DataFrame:
+def settled(rows: pd.DataFrame, series: Instrument) -> pd.DataFrame:
     """Those of the symbol's rows whose outcome the bars now tell, with it, as quoted on the origin day."""
     bars = series.bars
     origin, day = bars.index.get_indexer(rows["origin"]), bars.index.get_indexer(rows["date"])

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from imfcast.distribution.table import COLUMNS
 from imfcast.errors import DataError, ServiceError
-from imfcast.table import COLUMNS
 from imfcast.workspace.home import Workspace
 
 FORMAT = 1

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from imfcast.data.calendar import BEIJING, last_closed_day
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.pipeline.plan import last_day
 from imfcast.settings.operations import DailySettings
 
@@ -34,7 +34,7 @@ def next_try(now: datetime, settings: DailySettings) -> datetime | None:
     return slot if slot.date() == due.date() else None
 
 
-def sessions_behind(series: Series, now: datetime) -> int:
+def sessions_behind(series: Instrument, now: datetime) -> int:
     """How many of the exchange's finished sessions follow the last bar."""
     zone = series.calendar.timezone
     # Only the mainland's closing time is known; elsewhere yesterday's session is sure to be over.

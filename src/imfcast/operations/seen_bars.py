@@ -7,9 +7,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import PRICES, Instrument
 from imfcast.pipeline.plan import Plan
-from imfcast.prepare.prices import PRICES
 
 _BLOCK = 63
 
@@ -37,7 +36,7 @@ def seen_bars(plan: Plan) -> SeenBars:
     return seen
 
 
-def has_changed(series: Series, blocks: tuple[Block, ...]) -> bool:
+def has_changed(series: Instrument, blocks: tuple[Block, ...]) -> bool:
     start = series.bars.index[0].date()
     return any(
         _digest(series.bars.loc[pd.Timestamp(block.first) : pd.Timestamp(block.last)]) != block.digest

@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError
 from imfcast.notice import Notice
 from imfcast.settings.recipe import DecompositionSettings, NetworkSettings, Target
@@ -62,7 +62,7 @@ def paper_of(settings: Settings) -> Paper:
     return replace(paper, start=chosen.start or paper.start, end=chosen.end or paper.end, network=network)
 
 
-def study_period(pool: list[Series], paper: Paper) -> Series:
+def study_period(pool: list[Instrument], paper: Paper) -> Instrument:
     """The bars up to the paper's last day. Those before its first only warm the indicators up."""
     chosen = [series for series in pool if len(pool) == 1 or series.symbol[:6] == paper.symbol[:6]]
     if len(chosen) != 1:
@@ -81,7 +81,7 @@ def study_period(pool: list[Series], paper: Paper) -> Series:
     return series
 
 
-def modifications(settings: Settings, series: Series) -> list[Notice]:
+def modifications(settings: Settings, series: Instrument) -> list[Notice]:
     """Each way in which this run departs from the paper."""
     original, paper = PAPERS[settings.reproduce.paper], paper_of(settings)
     days = series.bars.loc[pd.Timestamp(paper.start) :].index

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.evaluation.walk_forward import Fold
+from imfcast.panel.requirements import bars_needed
 from imfcast.papers.catalogue import LEAK_FREE, Paper
 from imfcast.pipeline.plan import Plan
-from imfcast.prepare.history import bars_needed
 from imfcast.settings.features import FeatureSettings
 from imfcast.settings.run import Settings
 
 
-def leak_free_plan(series: Series, paper: Paper, settings: Settings, training_days: int, seed: int) -> Plan:
+def leak_free_plan(
+    series: Instrument, paper: Paper, settings: Settings, training_days: int, seed: int
+) -> Plan:
     """Fitted once on the paper's training days, like the paper's model, and with a window that fits into them."""
     series = replace(series, bars=series.bars.loc[pd.Timestamp(paper.start) :])
     recipe = settings.recipe(paper.name)

@@ -7,11 +7,10 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from imfcast.arrays import Floats
-from imfcast.data.series import Series
+from imfcast.data.instrument import PRICES, Instrument, adjusted
 from imfcast.models.components import seed_of
 from imfcast.models.network import Examples, Network, TrainingJob
 from imfcast.papers.catalogue import OWN_LAGS, Paper
-from imfcast.prepare.prices import PRICES, adjusted
 from imfcast.settings.features import PAPER_INDICATORS
 from imfcast.settings.names import architecture_of
 from imfcast.settings.recipe import DecompositionSettings
@@ -35,7 +34,7 @@ def prepare_whole_sample(bars: pd.DataFrame, paper: Paper, settings: Decompositi
     from sklearn.preprocessing import minmax_scale
 
     from imfcast.decomposition.iceemdan import iceemdan
-    from imfcast.prepare.indicators import raw_indicators
+    from imfcast.panel.indicators import raw_indicators
 
     if paper.decomposes:
         table = raw_indicators(bars, PAPER_INDICATORS)
@@ -54,7 +53,7 @@ def prepare_whole_sample(bars: pd.DataFrame, paper: Paper, settings: Decompositi
     return WholeSample(features, pca.transform(features)[:, :kept], explained, prices, modes)
 
 
-def shuffled(series: Series, paper: Paper, seed: int) -> Series:
+def shuffled(series: Instrument, paper: Paper, seed: int) -> Instrument:
     """The same days in a random order, each relative to the close before it: nothing in it can be foreseen."""
     bars = series.bars.loc[pd.Timestamp(paper.start) :]
     prices = adjusted(bars)

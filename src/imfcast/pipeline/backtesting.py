@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Days
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError, SettingsError
 from imfcast.evaluation.held_out import rivals_of
 from imfcast.evaluation.walk_forward import Fold, default_test_start, walk_forward
 from imfcast.notice import Notice
-from imfcast.pipeline.plan import Outsides, Plan, noted, require_distinct, with_extras_joined
-from imfcast.prepare.history import MIN_BARS, bars_needed, bars_until, require_usable
+from imfcast.panel.requirements import MIN_BARS, bars_needed, bars_until, require_usable
+from imfcast.pipeline.plan import Exogenous, Plan, noted, require_distinct, with_extras_joined
 from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
 
-_Group = tuple[list[Series], list[Fold]]  # a pool, or one symbol
+_Group = tuple[list[Instrument], list[Fold]]  # a pool, or one symbol
 
 
 def backtest_models(settings: Settings) -> list[str]:
@@ -26,7 +26,7 @@ def backtest_models(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*chosen, *rivals_of(settings)]))
 
 
-def plan_backtest(pool: Sequence[Series], settings: Settings, outsides: Outsides) -> list[Plan]:
+def plan_backtest(pool: Sequence[Instrument], settings: Settings, exogenous: Exogenous) -> list[Plan]:
     """A plan for each model and group, and for each network model, one for every seed."""
     require_distinct(pool)
     window = slice(*(day and pd.Timestamp(day) for day in (settings.backtest.start, settings.backtest.end)))
@@ -38,7 +38,7 @@ def plan_backtest(pool: Sequence[Series], settings: Settings, outsides: Outsides
             _require_untuned(label, recipe, folds[0])
             for members in [group] if recipe.pooled else [[series] for series in group]:
                 own = tuple(fold for fold in folds if _longest(members, fold.cutoff) >= MIN_BARS)
-                joined = tuple(with_extras_joined(series, recipe, outsides) for series in members)
+                joined = tuple(with_extras_joined(series, recipe, exogenous) for series in members)
                 seeds = range(
                     recipe.seed, recipe.seed + (1 if recipe.is_baseline else settings.backtest.seeds)
                 )
@@ -48,15 +48,15 @@ def plan_backtest(pool: Sequence[Series], settings: Settings, outsides: Outsides
     return plans
 
 
-def _longest(group: Sequence[Series], day: date) -> int:
+def _longest(group: Sequence[Instrument], day: date) -> int:
     return max(bars_until(series, day) for series in group)
 
 
-def days_of(group: Sequence[Series]) -> Days:
+def days_of(group: Sequence[Instrument]) -> Days:
     return np.unique(np.concatenate([series.bars.index.to_numpy("datetime64[D]") for series in group]))
 
 
-def _groups(pool: Sequence[Series], settings: Settings, hungriest: Recipe) -> list[_Group]:
+def _groups(pool: Sequence[Instrument], settings: Settings, hungriest: Recipe) -> list[_Group]:
     """Beside symbols that can be tested as asked, a recent listing joins late and a delisted one is left out."""
     groups: list[_Group] = []
     shortfalls: list[str] = []
@@ -77,7 +77,7 @@ def _groups(pool: Sequence[Series], settings: Settings, hungriest: Recipe) -> li
 
 
 def _folds(
-    group: Sequence[Series], longest: Series, settings: Settings, recipe: Recipe
+    group: Sequence[Instrument], longest: Instrument, settings: Settings, recipe: Recipe
 ) -> tuple[date, list[Fold], str | None]:
     """The first date to forecast, the folds that have enough history, and why there are not more."""
     needed, symbol = bars_needed(recipe), longest.symbol
@@ -96,14 +96,14 @@ def _folds(
     return start, ready, None if ready == folds else f"{late}Give a --test-start from {earliest} on."
 
 
-def _untested(series: Series) -> Notice:
+def _untested(series: Instrument) -> Notice:
     return Notice(
         f"{series.symbol} is not tested: it has too few bars before the test days, or none among them.",
         f"{series.symbol} 未参与回测：测试期之前的K线太少，或测试期内没有K线。",
     )
 
 
-def _admitted(series: Series, folds: Sequence[Fold], start: date, recipe: Recipe) -> Series:
+def _admitted(series: Instrument, folds: Sequence[Fold], start: date, recipe: Recipe) -> Instrument:
     ready = [fold.cutoff for fold in folds if bars_until(series, fold.cutoff) >= MIN_BARS]
     for cutoff in ready:
         require_usable(series, recipe, cutoff)

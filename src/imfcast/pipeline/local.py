@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.decomposition.windows import decompose_windows
 from imfcast.models.combine import combine
 from imfcast.models.components import training_jobs
@@ -15,16 +15,15 @@ from imfcast.models.fitted import Fitted
 from imfcast.models.predict import predict_all
 from imfcast.models.projection import fit_projection, training_features
 from imfcast.models.sample import Sample
+from imfcast.panel.inputs import decomposer_of, markets_of, windows_of, with_extras
+from imfcast.panel.rows import Rows, assemble_rows
 from imfcast.pipeline.plan import Plan
-from imfcast.prepare.inputs import decomposer_of, markets_of, windows_of, with_extras
-from imfcast.prepare.prices import adjusted
-from imfcast.prepare.rows import Rows, assemble_rows
 from imfcast.settings.recipe import Recipe
 
 _Memo = dict[tuple[object, ...], Floats]
 
 
-def _tails(series: Series, recipe: Recipe, start: int, threads: Executor, memo: _Memo) -> Floats:
+def _tails(series: Instrument, recipe: Recipe, start: int, threads: Executor, memo: _Memo) -> Floats:
     windows, decomposer = windows_of(series, recipe, start), decomposer_of(recipe)
     if decomposer is None:
         return windows[:, None]
@@ -40,7 +39,7 @@ def prepare(plan: Plan, threads: Executor, memo: _Memo | None = None) -> list[Ro
     recipe = plan.recipe
     if recipe.is_baseline:
         return [assemble_rows(series, recipe, plan.start(series)) for series in plan.pool]
-    from imfcast.prepare.indicators import scale_free_indicators
+    from imfcast.panel.indicators import scale_free_indicators
 
     rows = []
     for series, market in zip(plan.pool, markets_of(plan.pool, recipe), strict=True):

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError, SettingsError
 from imfcast.evaluation.walk_forward import default_test_start
 from imfcast.models.components import examples
 from imfcast.models.network import Network
 from imfcast.models.projection import Projection
 from imfcast.models.sample import Sample
+from imfcast.panel.requirements import bars_needed
 from imfcast.pipeline.backtesting import days_of
-from imfcast.pipeline.plan import Outsides, Plan, last_day, plan_forecast
-from imfcast.prepare.history import bars_needed
+from imfcast.pipeline.plan import Exogenous, Plan, last_day, plan_forecast
 from imfcast.settings.recipe import NetworkSettings, Recipe
 from imfcast.settings.run import Settings
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 SEARCHED = ("hidden", "lookback", "dropout", "learning_rate", "weight_decay", "batch_size")
 
 
-def _default_end(pool: Sequence[Series], settings: Settings) -> date:
+def _default_end(pool: Sequence[Instrument], settings: Settings) -> date:
     """The eve of the first day that the backtest with these settings scores, for any of the symbols."""
     if settings.backtest.test_start:
         starts = [settings.backtest.test_start]
@@ -38,7 +38,7 @@ def _default_end(pool: Sequence[Series], settings: Settings) -> date:
     return eve
 
 
-def plan_tuning(pool: Sequence[Series], settings: Settings, outsides: Outsides) -> list[Plan]:
+def plan_tuning(pool: Sequence[Instrument], settings: Settings, exogenous: Exogenous) -> list[Plan]:
     recipe = settings.recipe()
     if recipe.is_baseline:
         raise SettingsError(
@@ -52,7 +52,7 @@ def plan_tuning(pool: Sequence[Series], settings: Settings, outsides: Outsides) 
                 f"{series.symbol} has {len(series.bars)} bars up to {end}, and tuning needs {bars_needed(recipe)}. "
                 "Give a later --end, or leave that series out."
             )
-    plans = plan_forecast([series for series in pool if len(series.bars)], settings, outsides)
+    plans = plan_forecast([series for series in pool if len(series.bars)], settings, exogenous)
     return plans[:1] if recipe.pooled else plans
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from imfcast.data.instrument import PRICES
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.notice import Notice
-from imfcast.prepare.prices import PRICES
 from imfcast.reports import terms
 from imfcast.reports.blocks import (
     MOST_IN_FULL,

@@ -1,6 +1,6 @@
 """The words that several reports use."""
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.notice import Notice
 from imfcast.reports.language import Text
 
@@ -57,5 +57,5 @@ def part_name(part: str) -> Text:
     return named.get(part, part.replace("imf", "IMF "))
 
 
-def title_of(series: Series) -> str:
+def title_of(series: Instrument) -> str:
     return " · ".join(filter(None, [series.symbol, series.name]))

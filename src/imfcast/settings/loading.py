@@ -73,7 +73,7 @@ def _read(path: Path) -> dict[str, Any]:
             f"Cannot read the config {path}: {error.strerror}. Check the path, or run `imfcast init`."
         ) from None
     except tomllib.TOMLDecodeError as error:
-        remedy = _BACKSLASH if "\\" in text else "Mend that line."
+        remedy = _BACKSLASH if "\\" in text else "Correct that line."
         raise SettingsError(f"The config {path} is not valid TOML: {error}. {remedy}") from None
     return dict(_anchored(values, path.absolute().parent))
 

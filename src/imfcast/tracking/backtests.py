@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.results import Backtest
 from imfcast.settings.loading import to_toml
 from imfcast.settings.run import Settings
@@ -27,7 +27,7 @@ def rerun_settings(result: Backtest, label: str) -> Settings:
 
 
 def log_models(
-    store: Store, experiment: str, tags: Mapping[str, str], result: Backtest, pool: Sequence[Series]
+    store: Store, experiment: str, tags: Mapping[str, str], result: Backtest, pool: Sequence[Instrument]
 ) -> dict[str, str]:
     """The id of each model's run."""
     settings, runs = result.settings, {}

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from imfcast import __version__
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.evaluation.scores import METRICS
 from imfcast.settings.loading import flattened
 from imfcast.settings.recipe import Recipe
@@ -26,7 +26,7 @@ def recipe_parameters(recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def data_parameters(pool: Sequence[Series]) -> dict[str, Any]:
+def data_parameters(pool: Sequence[Instrument]) -> dict[str, Any]:
     return {
         "symbols": ",".join(series.symbol for series in pool),
         "data.source": ",".join(sorted({series.source for series in pool})),

@@ -9,14 +9,16 @@ import mlflow.pyfunc
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.models.fitted import Fitted
 from imfcast.tracking.describe import data_parameters, recipe_parameters, score_metrics
 from imfcast.tracking.model_files import StoredModel, save_model
 from imfcast.tracking.store import Store
 
 
-def log_fit(store: Store, experiment: str, run_id: str, stored: StoredModel, pool: Sequence[Series]) -> str:
+def log_fit(
+    store: Store, experiment: str, run_id: str, stored: StoredModel, pool: Sequence[Instrument]
+) -> str:
     """Describe the fit in the run, and return the URI of its logged model."""
     model = stored.model
     metrics = score_metrics(stored.scores[stored.scores["model"] == stored.label])

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from imfcast.data.instrument import Instrument
 from imfcast.data.load import from_frame
-from imfcast.data.series import Series
 from imfcast.data.settings import DataSettings
+from imfcast.distribution.table import joined
 from imfcast.evaluation.walk_forward import Fold
 from imfcast.models.predict import predict
+from imfcast.panel.requirements import require_recent_bars
 from imfcast.pipeline.local import prepare
 from imfcast.pipeline.plan import Plan, last_day
-from imfcast.prepare.history import require_recent_bars
-from imfcast.table import joined
 from imfcast.tracking.model_files import StoredModel, load_model
 
 
@@ -37,7 +37,7 @@ class Forecaster:
                 predict(model, rows, np.array([len(rows) - 1]), label) for rows in prepare(plan, threads)
             )
 
-    def _pool(self, bars: pd.DataFrame) -> list[Series]:
+    def _pool(self, bars: pd.DataFrame) -> list[Instrument]:
         calendars = self.stored.calendars
         if "symbol" in bars:
             frames = {

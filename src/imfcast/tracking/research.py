@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.pipeline.tuning import SEARCHED
 from imfcast.results import Reproduction, Tuning
 from imfcast.settings.run import Settings
@@ -18,7 +18,7 @@ def log_cases(
     tags: Mapping[str, str],
     settings: Settings,
     result: Reproduction,
-    series: Series,
+    series: Instrument,
 ) -> dict[bool, str]:
     """A run for each case. Returns each experiment's first run, by whether it looked ahead.
 
@@ -46,7 +46,9 @@ def log_cases(
     return firsts
 
 
-def log_trials(store: Store, experiment: str, parent: str, result: Tuning, pool: Sequence[Series]) -> None:
+def log_trials(
+    store: Store, experiment: str, parent: str, result: Tuning, pool: Sequence[Instrument]
+) -> None:
     best = result.trials.groupby("component")["loss"].min()
     parameters = recipe_parameters(result.settings.recipe()) | data_parameters(pool)
     store.log(parent, parameters, {f"{component}.validation_loss": loss for component, loss in best.items()})

@@ -28,7 +28,7 @@ NUMERICAL_LIBRARIES = (
     "statsmodels",
     "EMD-signal",
 )
-_NUMERICAL_PACKAGES = ("decomposition", "evaluation", "models", "papers", "pipeline", "prepare", "settings")
+_NUMERICAL_PACKAGES = ("decomposition", "evaluation", "models", "papers", "pipeline", "panel", "settings")
 _ABANDONED_AFTER = 3600  # seconds; a younger scratch file may belong to a run in progress
 
 

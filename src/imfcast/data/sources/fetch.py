@@ -9,8 +9,8 @@ import pandas as pd
 
 from imfcast.data.assembly import assemble
 from imfcast.data.calendar import BEIJING, last_closed_day
+from imfcast.data.instrument import Instrument
 from imfcast.data.quotes import Quotes
-from imfcast.data.series import Series
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources import facts
 from imfcast.data.sources.baostock import Baostock
@@ -80,7 +80,7 @@ def _history(symbol: str, sources: list[Source], store: Store, until: date) -> _
     raise NotOfferedError("\n".join(map(str, refusals)))
 
 
-def fetch(symbol: str, settings: DataSettings, root: Path, now: datetime, as_of: date | None) -> Series:
+def fetch(symbol: str, settings: DataSettings, root: Path, now: datetime, as_of: date | None) -> Instrument:
     store = Store(root, now)
     sources = _sources(settings, store)
     until = min(last_closed_day(now), pd.Timestamp(as_of).date() if as_of else date.max)

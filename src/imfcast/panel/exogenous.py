@@ -7,22 +7,23 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.load import read_dated
-from imfcast.data.series import Series
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError
 from imfcast.notice import Notice
-from imfcast.prepare.prices import adjusted
 from imfcast.settings.features import Extra
 
-Outside: TypeAlias = pd.Series | Series  # a dated file's values, or another symbol's bars
+ExogenousInput: TypeAlias = pd.Series | Instrument  # a dated file's values, or another symbol's bars
 
 
 def column_of(extra: Extra) -> str:
     return f"extra_{extra.name}"
 
 
-def read_outside(extra: Extra, settings: DataSettings, load: Callable[[str], list[Series]]) -> Outside | None:
+def read_input(
+    extra: Extra, settings: DataSettings, load: Callable[[str], list[Instrument]]
+) -> ExogenousInput | None:
     """What an extra needs from outside the bars. `load` reads a code or a file of bars."""
     if extra.file:
         return read_dated(extra.file, extra.column, settings)
@@ -34,9 +35,9 @@ def read_outside(extra: Extra, settings: DataSettings, load: Callable[[str], lis
     return found[0]
 
 
-def with_extra(series: Series, extra: Extra, outside: Outside | None) -> Series:
+def with_extra(series: Instrument, extra: Extra, outside: ExogenousInput | None) -> Instrument:
     """The series with a column that holds, for each bar, the extra's latest value known that evening."""
-    if isinstance(outside, Series):
+    if isinstance(outside, Instrument):
         # New York closes after Shanghai, so its bar of the same date lies in Shanghai's future.
         lag, kind = int(outside.calendar.timezone != series.calendar.timezone), "return"
         values = adjusted(outside.bars).close
@@ -59,7 +60,7 @@ def with_extra(series: Series, extra: Extra, outside: Outside | None) -> Series:
     return replace(series, bars=series.bars.assign(**{column_of(extra): joined}), notices=notices)
 
 
-def _own_column(series: Series, extra: Extra) -> pd.Series:
+def _own_column(series: Instrument, extra: Extra) -> pd.Series:
     names = {str(name).casefold(): name for name in series.bars}
     if (name := names.get(str(extra.column).casefold())) is None:
         raise DataError(

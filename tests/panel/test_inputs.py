@@ -11,8 +11,8 @@ from synthetic import random_walk
 import imfcast
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
-from imfcast.prepare.extras import with_extra
-from imfcast.prepare.indicators import raw_indicators, scale_free_indicators
+from imfcast.panel.exogenous import with_extra
+from imfcast.panel.indicators import raw_indicators, scale_free_indicators
 from imfcast.settings.features import INDICATORS, Extra
 
 BARS = random_walk(150, start="2023-01-02")

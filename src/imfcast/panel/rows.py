@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Days, Floats, Ints, Mask
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.limits import price_limit
-from imfcast.data.series import Series
 from imfcast.data.symbols import kind_of
-from imfcast.prepare import risk
-from imfcast.prepare.prices import adjusted
+from imfcast.panel import risk
 from imfcast.settings.recipe import Recipe
 
 
@@ -83,7 +82,7 @@ def _each_array(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def assemble_rows(
-    series: Series,
+    series: Instrument,
     recipe: Recipe,
     start: int,
     features: pd.DataFrame | None = None,

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from imfcast.data.actions import require_adjusted
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError
 from imfcast.notice import Notice
 from imfcast.settings.recipe import MAX_LOOKBACK, Recipe
@@ -21,11 +21,11 @@ def bars_needed(recipe: Recipe) -> int:
     return MIN_BARS if recipe.is_baseline else recipe.decomposition.window + _MIN_ORIGINS
 
 
-def bars_until(series: Series, day: date) -> int:
+def bars_until(series: Instrument, day: date) -> int:
     return int(np.searchsorted(series.bars.index, np.datetime64(day), side="right"))
 
 
-def first_row(series: Series, recipe: Recipe, cutoff: date) -> int:
+def first_row(series: Instrument, recipe: Recipe, cutoff: date) -> int:
     """The first bar that a fit up to `cutoff` reads."""
     return max(0, bars_until(series, cutoff) - recipe.training.origins - LEAD)
 
@@ -40,7 +40,7 @@ def first_decomposed(recipe: Recipe, start: int) -> int:
     return max(start + LEAD, (MIN_BARS if recipe.pooled else recipe.decomposition.window) - 1)
 
 
-def require_usable(series: Series, recipe: Recipe, cutoff: date) -> None:
+def require_usable(series: Instrument, recipe: Recipe, cutoff: date) -> None:
     """Refuse a series that no model could forecast from `cutoff`."""
     count = bars_until(series, cutoff)
     if count < MIN_BARS:
@@ -59,14 +59,14 @@ def require_usable(series: Series, recipe: Recipe, cutoff: date) -> None:
     require_adjusted(series, used.index[0].date())
 
 
-def require_recent_bars(series: Series, recipe: Recipe) -> None:
+def require_recent_bars(series: Instrument, recipe: Recipe) -> None:
     """Refuse fewer bars than a fitted model's inputs reach back."""
     needed = MIN_BARS if recipe.is_baseline or recipe.pooled else max(MIN_BARS, recipe.decomposition.window)
     if len(series.bars) < needed:
         raise DataError(f"{series.symbol} has {len(series.bars)} bars. Give the model at least {needed}.")
 
 
-def too_short_notice(series: Series, recipe: Recipe) -> Notice:
+def too_short_notice(series: Instrument, recipe: Recipe) -> Notice:
     count, needed = len(series.bars), bars_needed(recipe)
     return Notice(
         f"{series.symbol} has {count} bars and {recipe.model} needs {needed}, so this is the forecast of the "

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.data.series import Series
+from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.symbols import is_mainland
 from imfcast.decomposition.windows import TAIL, Decomposer, trailing_windows
 from imfcast.errors import DataError
-from imfcast.prepare.extras import column_of
-from imfcast.prepare.history import first_decomposed
-from imfcast.prepare.prices import adjusted
-from imfcast.prepare.risk import market_mean
+from imfcast.panel.exogenous import column_of
+from imfcast.panel.requirements import first_decomposed
+from imfcast.panel.risk import market_mean
 from imfcast.settings.recipe import Recipe
 
 
-def with_extras(indicators: pd.DataFrame, series: Series, recipe: Recipe) -> pd.DataFrame:
+def with_extras(indicators: pd.DataFrame, series: Instrument, recipe: Recipe) -> pd.DataFrame:
     """The indicators, then the extras that were joined to the bars."""
     extras = [column_of(extra) for extra in recipe.features.extras]
     if missing := [column for column in extras if column not in series.bars]:
@@ -29,18 +28,18 @@ def decomposer_of(recipe: Recipe) -> Decomposer | None:
     return None if method is None else Decomposer(method, recipe.decomposition)
 
 
-def windows_of(series: Series, recipe: Recipe, start: int) -> Floats:
+def windows_of(series: Instrument, recipe: Recipe, start: int) -> Floats:
     """The windows to decompose for the rows from bar `start` on; the last one ends on the last bar."""
     length = TAIL if recipe.architecture.method is None else recipe.decomposition.window
     return trailing_windows(adjusted(series.bars).close.to_numpy(), first_decomposed(recipe, start), length)
 
 
-def last_window(series: Series, recipe: Recipe) -> Floats:
+def last_window(series: Instrument, recipe: Recipe) -> Floats:
     close = adjusted(series.bars).close.to_numpy()
     return trailing_windows(close, len(close) - 1, recipe.decomposition.window).ravel()
 
 
-def markets_of(pool: Sequence[Series], recipe: Recipe) -> list[pd.DataFrame | None]:
+def markets_of(pool: Sequence[Instrument], recipe: Recipe) -> list[pd.DataFrame | None]:
     """For each symbol, its market's mean risk inputs. Only mainland symbols are known to close together."""
     mainland = [series for series in pool if recipe.pooled and is_mainland(series.symbol)]
     mean = market_mean(adjusted(series.bars) for series in mainland) if mainland else None

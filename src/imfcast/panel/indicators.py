@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from ta import momentum, trend, volatility, volume
 
-from imfcast.prepare.risk import typical_range
+from imfcast.panel.risk import typical_range
 from imfcast.settings.features import NEED_VOLUME, parse_indicator
 
 Columns = dict[str, pd.Series]

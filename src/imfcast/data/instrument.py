@@ -8,9 +8,11 @@ import pandas as pd
 from imfcast.data.calendar import TradingCalendar
 from imfcast.notice import Notice
 
+PRICES = ["open", "high", "low", "close"]
+
 
 @dataclass(frozen=True)
-class Series:
+class Instrument:
     """`bars` has a naive ascending index named "date", and these columns:
 
     open, high, low, close  as quoted: finite, positive, and with high and low enclosing the others
@@ -36,6 +38,15 @@ class Series:
         body = self.bars[["open", "close"]].to_numpy()
         return bool(((self.bars["high"] > body.max(axis=1)) | (self.bars["low"] < body.min(axis=1))).any())
 
-    def until(self, day: date) -> "Series":
+    def until(self, day: date) -> "Instrument":
         """The bars up to and including `day`."""
         return replace(self, bars=self.bars.loc[: pd.Timestamp(day)])
+
+
+def adjusted(bars: pd.DataFrame) -> pd.DataFrame:
+    """Open, high, low, close and any volume, in terms of the first bar's shares."""
+    prices = bars[PRICES].mul(bars["factor"], axis=0)
+    if "volume" in bars:
+        prices["volume"] = bars["volume"] / bars["factor"]
+    prices.attrs = {}  # pandas deep-copies these in every operation
+    return prices

@@ -1,0 +1,1 @@
+"""What a fitted model forecasts: quantiles, scores to rank by, paths, and the forecast table."""
