@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from launching import IMFCAST, MARKET, measured
 
-from imfcast.deployments.prefect_server import local_server
+from imfcast.servers.prefect_server import local_server
 from imfcast.workspace.home import Workspace
 
 _TRIVIAL = [

@@ -1,1 +1,1 @@
-"""Schedules, deployments and the servers that run them."""
+"""The deployments: of `imfcast serve`, of a team's work pool, and under systemd."""

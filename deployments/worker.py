@@ -7,8 +7,8 @@ from pathlib import Path
 from prefect import flow
 from prefect.logging.handlers import APILogHandler
 
-from imfcast.deployments.environment import configure
 from imfcast.errors import SettingsError
+from imfcast.servers.environment import configure
 from imfcast.workspace.home import Workspace
 
 

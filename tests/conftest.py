@@ -79,7 +79,7 @@ def prefect_api(template):
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    from imfcast.deployments.prefect_server import local_server
+    from imfcast.servers.prefect_server import local_server
 
     with local_server(template) as (url, wait):
         wait()

@@ -12,7 +12,6 @@ from loopback.market import split
 from starlette.datastructures import Headers
 
 from imfcast.data.load import from_frame
-from imfcast.deployments.guard import is_allowed
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import SettingsError
 from imfcast.flows.artifacts import markdown_table
@@ -20,6 +19,7 @@ from imfcast.operations.champion import flaw_in_forecast
 from imfcast.operations.schedule import next_due, next_try, sessions_behind, was_missed
 from imfcast.operations.seen_bars import has_changed, seen_bars
 from imfcast.pipeline.plan import plan_forecast
+from imfcast.servers.guard import is_allowed
 from imfcast.settings.loading import load_settings
 from imfcast.settings.operations import DailySettings
 from imfcast.workspace.home import Workspace

@@ -59,7 +59,7 @@ def install(folder):
     source = folder / "source"
     for name in ("src", "flows", "tasks", "deployments"):
         shutil.copytree(CHECKOUT / name, source / name, ignore=shutil.ignore_patterns("*.egg-info"))
-    for path in [CHECKOUT / "pyproject.toml", *CHECKOUT.glob("README*")]:
+    for path in [CHECKOUT / "pyproject.toml", CHECKOUT / "setup.py", *CHECKOUT.glob("README*")]:
         shutil.copy(path, source)
     options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", folder / "site"]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)

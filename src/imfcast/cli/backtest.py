@@ -34,7 +34,7 @@ def backtest(
     """Walk forward through the past, refitting as you go, and score each model beside naive (1 step by default)."""
     from imfcast.cli import running, terminal
     from imfcast.cli.backtest_view import say_backtest
-    from imfcast.cli.standing import standing_config
+    from imfcast.cli.config import config_or_default
     from imfcast.pipeline.backtesting import backtest_models, plan_backtest
     from imfcast.settings.loading import load_settings
 
@@ -43,7 +43,7 @@ def backtest(
         "backtest.test_start": test_start, "backtest.seeds": seeds, "horizon": horizon, "target": target,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
-    config = config if series else standing_config(config)
+    config = config if series else config_or_default(config)
     settings = load_settings(config, flags, pairs or (), defaults={"horizon": 1})
     running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest, out)
     with running.flow_session("imfcast.flows.backtest"):

@@ -19,12 +19,12 @@ def daily(
 ) -> None:
     """Do one evening's work and exit: publish new forecasts, and score the earlier ones."""
     from imfcast.cli import running
-    from imfcast.cli.standing import standing_settings
+    from imfcast.cli.config import daily_settings
     from imfcast.errors import SettingsError
     from imfcast.operations.evening import EveningError
     from imfcast.workspace.outputs import require_writable
 
-    settings, parameters = standing_settings(config, series, [*(pairs or ()), *["pooled=true"] * pooled])
+    settings, parameters = daily_settings(config, series, [*(pairs or ()), *["pooled=true"] * pooled])
     if not settings.watchlist:
         raise SettingsError("No series was given. Name one, or write a watchlist with `imfcast init SERIES`.")
     if out is not None:

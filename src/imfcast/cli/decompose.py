@@ -11,6 +11,7 @@ from imfcast.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
     from imfcast.data.instrument import Instrument
+    from imfcast.evaluation.mode_study import Study
     from imfcast.settings.run import Settings
     from imfcast.workspace.home import Workspace
 
@@ -27,7 +28,6 @@ def decompose(
 ) -> None:
     """Draw a series' IMFs with their periods and variance shares, and how the latest values get revised."""
     from imfcast.cli import terminal
-    from imfcast.cli.decompose_view import say_study
     from imfcast.evaluation.mode_study import study_of
     from imfcast.reports import decomposition_page, resolve_language
     from imfcast.results import Saved
@@ -48,7 +48,7 @@ def decompose(
     write_table(study.table, folder / "modes.parquet")
     write_text(decomposition_page(study, resolve_language(settings.language)), folder / "report.html")
     if not as_json:
-        say_study(study)
+        _say_study(study)
     terminal.say_notices(found.notices, aside=as_json)
     terminal.deliver(study.table, out, as_json)
     terminal.say_saved(Saved(folder, folder / "report.html", None), out, aside=as_json)
@@ -73,3 +73,24 @@ def _only_series(
     if len(found) > 1:
         raise DataError(f"{spec} holds {len(found)} symbols. Choose one with --symbol.")
     return found[0]
+
+
+def _say_study(study: "Study") -> None:
+    from imfcast.cli.terminal import grid, number, say
+
+    series, days, revisions = study.series, study.close.index, study.revisions
+    title = " ".join(filter(None, [series.symbol, series.name]))
+    say(f"\n{title}: ICEEMDAN of the close, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}, {len(days)} days")
+    lines = [
+        [row.Index, number(row.period, ".1f"), number(row.variance_share, ".2%")]
+        for row in study.summary.itertuples()
+    ]
+    say(f"\n{grid(['component', 'period (days)', 'variance share'], lines)}")
+    say("\nThese looked ahead: each value depends on the days after it, so they are no input for a backtest.")
+    say(
+        f"\nForecasts decompose the last {revisions.window} days anew each day. "
+        "Relative to its swing, a latest value is then revised by:"
+    )
+    header = ["component", *(f"after {lag} day{'s' * (lag > 1)}" for lag in revisions.sizes)]
+    lines = [[part, *(number(size, ".0%") for size in sizes)] for part, sizes in revisions.sizes.iterrows()]
+    say(f"\n{grid(header, lines)}\n")

@@ -24,8 +24,8 @@ def forecast(
 ) -> None:
     """Forecast the next trading days (5 by default), with intervals."""
     from imfcast.cli import running, terminal
+    from imfcast.cli.config import config_or_default
     from imfcast.cli.forecast_view import say_forecast
-    from imfcast.cli.standing import standing_config
     from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
     from imfcast.settings.loading import load_settings
@@ -34,7 +34,7 @@ def forecast(
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
-    config = config if series else standing_config(config)
+    config = config if series else config_or_default(config)
     settings = load_settings(config, flags, pairs or ())
     running.check_early(settings, [settings.model], settings.as_of, plan_forecast, out)
     with running.flow_session("imfcast.flows.forecast"):

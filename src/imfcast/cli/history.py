@@ -19,16 +19,16 @@ def history(
 ) -> None:
     """Show the latest published forecasts, and how the earlier ones did. --out and --json give every row."""
     from imfcast.cli import terminal
+    from imfcast.cli.config import daily_settings
     from imfcast.cli.history_view import public, say_history
-    from imfcast.cli.standing import standing_settings
-    from imfcast.deployments.environment import configure
     from imfcast.operations.history import history_of, of_symbols
     from imfcast.operations.record import Record, record_path
     from imfcast.results import Saved
+    from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
     from imfcast.workspace.outputs import require_writable
 
-    settings, workspace = standing_settings(config, None, pairs)[0], open_workspace()
+    settings, workspace = daily_settings(config, None, pairs)[0], open_workspace()
     if out is not None:
         require_writable(out, inputs=settings.inputs)
     rows = Record(record_path(workspace, settings.project)).rows()

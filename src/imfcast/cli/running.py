@@ -10,10 +10,10 @@ from pathlib import Path
 from imfcast.cli.interrupt import exit_soon_after_ctrl_c
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, is_code, load
-from imfcast.deployments.environment import configure
-from imfcast.deployments.session import prefect_session
 from imfcast.errors import SettingsError
 from imfcast.pipeline.plan import Exogenous, read_exogenous
+from imfcast.servers.environment import configure
+from imfcast.servers.session import prefect_session
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import open_workspace
 from imfcast.workspace.outputs import require_writable

@@ -1,19 +1,45 @@
 """imfcast serve"""
 
+import os
+import signal
 import sys
+from datetime import datetime
 
 from imfcast.cli import options
 
 
 def serve(series: options.Series = None, config: options.Config = None, pairs: options.Set = None) -> None:
     """Run every evening, and serve the Prefect and MLflow UIs, until Ctrl-C."""
-    from imfcast.cli.standing import standing_settings
+    import asyncio
+
+    from imfcast.cli.config import daily_settings
     from imfcast.data.load import expand
-    from imfcast.deployments.serve import serve as run
+    from imfcast.operations.schedule import next_due
+    from imfcast.servers.both import both_servers
+    from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
 
-    settings, parameters = standing_settings(config, series, pairs)
+    settings, parameters = daily_settings(config, series, pairs)
     if series:  # the config's may be corrected while this runs, and these cannot
         expand(settings.watchlist, settings.data)
     print("Starting Prefect and MLflow", file=sys.stderr)
-    run(open_workspace(), settings, parameters, lambda line: print(line, flush=True))
+    configure(workspace := open_workspace())
+    os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "imfcast.progress")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
+    with both_servers(workspace, settings) as (started, links):
+        from imfcast.deployments.runner import run_deployments
+
+        def greet(catching_up: bool) -> None:
+            lines = [f"{name + ':':<9}{link}" for name, link in links.items()]
+            if catching_up:
+                lines.append("The last evening's run is being made up for now.")
+            if settings.watchlist:
+                due = next_due(datetime.now().astimezone(), settings.daily)
+                lines.append(f"The next run is on {due:%A %Y-%m-%d at %H:%M} ({settings.daily.timezone}).")
+            else:
+                lines.append(
+                    "The watchlist is empty, so nothing is scheduled. `imfcast init SERIES` starts one."
+                )
+            print(*lines, "Ctrl-C stops.", sep="\n", flush=True)
+
+        asyncio.run(run_deployments(workspace, settings, parameters, bool(started.prefect_api), greet))

@@ -31,7 +31,7 @@ def tune(
 ) -> None:
     """Search each component's hyperparameters on validation days, and write a file for --config."""
     from imfcast.cli import running, terminal
-    from imfcast.cli.standing import standing_config
+    from imfcast.cli.config import config_or_default
     from imfcast.pipeline.tuning import SEARCHED, plan_tuning
     from imfcast.settings.loading import load_settings, to_toml
     from imfcast.workspace.outputs import require_writable, write_text
@@ -40,7 +40,7 @@ def tune(
         "watchlist": series or None, "tune.end": end, "tune.trials": trials, "horizon": horizon, "target": target,
         "model": model, "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
-    config = config if series else standing_config(config)
+    config = config if series else config_or_default(config)
     settings = load_settings(config, flags, pairs or ())
     if out is not None:
         require_writable(out, (".toml",))

@@ -23,11 +23,11 @@ from imfcast.reports.blocks import (
 )
 from imfcast.reports.cells import BLANK, change, figure, outcome, price_form, span
 from imfcast.reports.charts import Chart
+from imfcast.reports.explanation import explanation
 from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
 from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.rendering import html_of, svg_of
-from imfcast.reports.workings import workings
 from imfcast.results import Forecast
 
 _SOURCES_ZH = {"file": "文件", "sample": "示例数据"}
@@ -80,7 +80,7 @@ class _View:
             f"基于 {origin} 收盘数据的预测 · 模型：{label} · 数据来源：{_SOURCES_ZH.get(series.source, series.source)}",
         )
         blocks: list[Block] = [self.fan(), *map(steps_table, self.targets.values()), *noted(series.notices)]
-        blocks = [self.cards(), self.trust(), *blocks, *(workings(self.found) if in_full else ())]
+        blocks = [self.cards(), self.trust(), *blocks, *(explanation(self.found) if in_full else ())]
         return Page(terms.title_of(series), subtitle, blocks)
 
     def cards(self) -> Cards:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from imfcast.deployments.child_server import child_server
 from imfcast.errors import ServiceError
+from imfcast.servers.child_server import child_server
 from imfcast.workspace.files import atomic
 from imfcast.workspace.home import Workspace
 

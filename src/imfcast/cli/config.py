@@ -9,15 +9,15 @@ from imfcast.settings.run import Settings
 from imfcast.workspace.home import open_workspace
 
 
-def standing_config(config: Path | None) -> Path | None:
+def config_or_default(config: Path | None) -> Path | None:
     return config or (open_workspace().config if open_workspace().config.is_file() else None)
 
 
-def standing_settings(
+def daily_settings(
     config: Path | None, series: Sequence[str] | None, pairs: Sequence[str] | None
 ) -> tuple[Settings, dict[str, Any]]:
     """The settings, and the parameters from which the daily flow reads them again."""
-    config = standing_config(config)
+    config = config_or_default(config)
     settings = load_settings(config, {"watchlist": series or None}, pairs or ())
     return settings, {
         "config": None if config is None else str(config.expanduser().absolute()),

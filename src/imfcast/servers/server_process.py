@@ -1,4 +1,4 @@
-"""A server as a child process: `python -m imfcast.deployments.server_process temporary|prefect|mlflow PORT`.
+"""A server as a child process: `python -m imfcast.servers.server_process temporary|prefect|mlflow PORT`.
 
 It prints its port once it listens, and lives until its standard input closes. That happens however the parent
 ends, so no server is ever left behind.
@@ -33,7 +33,7 @@ def _serve(kind: str, port: int) -> None:
     gc.disable()  # collections take a quarter of the start-up, and find nothing
     import uvicorn
 
-    from imfcast.deployments.guard import guarded
+    from imfcast.servers.guard import guarded
 
     server = uvicorn.Server(uvicorn.Config(guarded(_app(kind)), log_level="warning"))
     gc.freeze()

@@ -1,29 +1,20 @@
-"""The servers, the deployments and the process that runs them, until it is told to stop."""
+"""The two servers of `imfcast serve`: the user's own where there are any, and otherwise the workspace's."""
 
-import asyncio
 import os
-import signal
 import socket
-from collections.abc import Callable
-from contextlib import ExitStack
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
-from imfcast.deployments.environment import configure
-from imfcast.deployments.prefect_server import local_server, require_server, users_api_url
 from imfcast.errors import SettingsError
+from imfcast.servers.prefect_server import local_server, require_server, users_api_url
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import Addresses, serving
 
 
-def serve(
-    workspace: Workspace, settings: Settings, parameters: dict[str, Any], say: Callable[[str], None]
-) -> None:
-    """`parameters` are the daily flow's."""
-    configure(workspace)
-    os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "imfcast.progress")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
+@contextmanager
+def both_servers(workspace: Workspace, settings: Settings) -> Iterator[tuple[Addresses, dict[str, str]]]:
+    """Yields, once both answer, the addresses of those that were started, and a link to each UI by its name."""
     with ExitStack() as exits:
         announce = exits.enter_context(serving(workspace))
         own_api = users_api_url()
@@ -39,9 +30,7 @@ def serve(
         # Imported while Prefect's server starts, and after the environment is set.
         from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-        from imfcast.deployments import running
-        from imfcast.deployments.mlflow_server import mlflow_server
-        from imfcast.operations.schedule import next_due
+        from imfcast.servers.mlflow_server import mlflow_server
         from imfcast.tracking.store import Store
 
         store = Store(workspace, settings.project)
@@ -53,20 +42,14 @@ def serve(
             require_server(api)
         if ui:
             ui.wait("/health")
-
-        def ready(catching_up: bool) -> None:
-            announce(Addresses(None if own_api else api, ui.url if ui else None))
-            due = next_due(datetime.now().astimezone(), settings.daily)
-            say(f"Prefect: {get_current_settings().ui_url if own_api else api.removesuffix('/api')}")
-            say(f"MLflow:  {ui.url if ui else store.address or store.uri}/#/experiments")
-            if not settings.watchlist:
-                say("The watchlist is empty, so nothing is scheduled. `imfcast init SERIES` starts one.")
-            else:
-                now = "The last evening's run is being made up for now. " * catching_up
-                say(f"{now}The next is on {due:%A %Y-%m-%d at %H:%M} ({settings.daily.timezone}).")
-            say("Ctrl-C stops.")
-
-        asyncio.run(running.run_deployments(workspace, settings, parameters, not own_api, ready))
+        announce(started := Addresses(None if own_api else api, ui.url if ui else None))
+        yield (
+            started,
+            {
+                "Prefect": str(get_current_settings().ui_url) if own_api else api.removesuffix("/api"),
+                "MLflow": f"{ui.url if ui else store.address or store.uri}/#/experiments",
+            },
+        )
 
 
 def _require_free(ports: dict[str, int]) -> None:

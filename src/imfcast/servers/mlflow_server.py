@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 from mlflow.server import constants
 
-from imfcast.deployments.child_server import ChildServer, child_server
+from imfcast.servers.child_server import ChildServer, child_server
 from imfcast.tracking.store import Store
 
 

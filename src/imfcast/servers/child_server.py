@@ -41,7 +41,7 @@ def _answers(url: str) -> bool:
 def child_server(kind: str, port: int, folder: Path, environment: dict[str, str]) -> Iterator[ChildServer]:
     """Yields as soon as the port is known. The server stops with the block."""
     log = folder / f"{kind}-server.log"
-    command = [sys.executable, "-P", "-m", "imfcast.deployments.server_process", kind, str(port)]
+    command = [sys.executable, "-P", "-m", "imfcast.servers.server_process", kind, str(port)]
     with (
         log.open("w") as errors,
         subprocess.Popen(

@@ -23,7 +23,7 @@ _BASELINES = {
 }
 
 
-def workings(found: Forecast) -> list[Block]:
+def explanation(found: Forecast) -> list[Block]:
     learned, title = found.model.learned, Notice("Where the forecast comes from", "预测从何而来")
     if learned is None:
         name = found.model.recipe.model

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from imfcast.deployments.prefect_server import local_server, require_server, users_api_url
+from imfcast.servers.prefect_server import local_server, require_server, users_api_url
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import served
 
