@@ -56,8 +56,6 @@ def start(tmp_path, home):
         (["forecast", "600519.SH", "--horizon", "400"], "less than or equal to 20"),
         (["forecast", "walk.csv", "--out", "table.xlsx"], ".csv or .parquet"),
         (["forecast", "walk.csv", "--out", "walk.csv"], "is one of the inputs"),
-        (["decompose", "walk.csv", "--out", "walk.csv"], "is one of the inputs"),
-        (["backtest", ".", "--out", "walk.csv"], "in a folder of them"),
         (["forecast", "walk.csv", "--config", "absent.toml"], "Cannot read the config"),
         (["forecast", "000001"], "000001.SH for the index"),
         (["forecast"], "No series"),

@@ -34,9 +34,8 @@ def backtest(
     """Walk forward through the past, refitting as you go, and score each model beside naive (1 step by default)."""
     from imfcast.cli import running, terminal
     from imfcast.cli.backtest_view import say_backtest
-    from imfcast.cli.config import config_or_default
+    from imfcast.cli.config import config_or_default, read_settings
     from imfcast.pipeline.backtesting import backtest_models, plan_backtest
-    from imfcast.settings.loading import load_settings
 
     flags = {
         "watchlist": series or None, "backtest.models": models, "backtest.start": start, "backtest.end": end,
@@ -44,8 +43,8 @@ def backtest(
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
     config = config if series else config_or_default(config)
-    settings = load_settings(config, flags, pairs or (), defaults={"horizon": 1})
-    running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest, out)
+    settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})
+    running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest)
     with running.flow_session("imfcast.flows.backtest"):
         from imfcast.flows.backtest import backtest as flow
 

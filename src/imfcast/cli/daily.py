@@ -22,13 +22,11 @@ def daily(
     from imfcast.cli.config import daily_settings
     from imfcast.errors import SettingsError
     from imfcast.operations.evening import EveningError
-    from imfcast.workspace.outputs import require_writable
 
-    settings, parameters = daily_settings(config, series, [*(pairs or ()), *["pooled=true"] * pooled])
+    pairs = [*(pairs or ()), *["pooled=true"] * pooled]
+    settings, parameters = daily_settings("daily", config, series, pairs, out)
     if not settings.watchlist:
         raise SettingsError("No series was given. Name one, or write a watchlist with `imfcast init SERIES`.")
-    if out is not None:
-        require_writable(out)
     with running.flow_session("imfcast.flows.daily"):
         from imfcast.flows.daily import daily as flow
 

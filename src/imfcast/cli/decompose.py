@@ -28,19 +28,17 @@ def decompose(
 ) -> None:
     """Draw a series' IMFs with their periods and variance shares, and how the latest values get revised."""
     from imfcast.cli import terminal
+    from imfcast.cli.config import read_settings
     from imfcast.evaluation.mode_study import study_of
     from imfcast.reports import decomposition_page, resolve_language
     from imfcast.results import Saved
-    from imfcast.settings.loading import load_settings
     from imfcast.workspace.home import open_workspace
-    from imfcast.workspace.outputs import require_writable, write_table, write_text
+    from imfcast.workspace.outputs import write_table, write_text
 
-    settings = load_settings(config, {"data.symbol": symbol}, pairs or ())
+    settings = read_settings("decompose", config, {"watchlist": [series], "data.symbol": symbol}, pairs, out)
     first, last = _day(start, "--start"), _day(end, "--end") or settings.as_of
     if first and last and first > last:
         raise SettingsError(f"--start {first} is after the end, {last}. Give an earlier --start.")
-    if out is not None:
-        require_writable(out, inputs=[series, *settings.inputs])
     workspace, now = open_workspace(), datetime.now().astimezone()
     found = _only_series(series, settings, workspace, now, last)
     study = study_of(replace(found, bars=found.bars.loc[first and str(first) :]), settings.decomposition)

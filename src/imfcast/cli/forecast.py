@@ -24,19 +24,18 @@ def forecast(
 ) -> None:
     """Forecast the next trading days (5 by default), with intervals."""
     from imfcast.cli import running, terminal
-    from imfcast.cli.config import config_or_default
+    from imfcast.cli.config import config_or_default, read_settings
     from imfcast.cli.forecast_view import say_forecast
     from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
-    from imfcast.settings.loading import load_settings
 
     flags = {
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
     config = config if series else config_or_default(config)
-    settings = load_settings(config, flags, pairs or ())
-    running.check_early(settings, [settings.model], settings.as_of, plan_forecast, out)
+    settings = read_settings("forecast", config, flags, pairs, out)
+    running.check_early(settings, [settings.model], settings.as_of, plan_forecast)
     with running.flow_session("imfcast.flows.forecast"):
         from imfcast.flows.forecast import forecast as flow
 

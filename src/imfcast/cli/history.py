@@ -26,11 +26,8 @@ def history(
     from imfcast.results import Saved
     from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
-    from imfcast.workspace.outputs import require_writable
 
-    settings, workspace = daily_settings(config, None, pairs)[0], open_workspace()
-    if out is not None:
-        require_writable(out, inputs=settings.inputs)
+    settings, workspace = daily_settings("history", config, None, pairs, out)[0], open_workspace()
     rows = Record(record_path(workspace, settings.project)).rows()
     if rows.empty:
         terminal.say("Nothing has been published yet. `imfcast daily` starts the track record.", as_json)

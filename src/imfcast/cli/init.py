@@ -1,5 +1,6 @@
 """imfcast init"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -20,21 +21,23 @@ def init(
     force: Annotated[bool, Option("--force", help="Replace a config that is there.")] = False,
 ) -> None:
     """Write a commented config with this watchlist."""
+    from imfcast.cli.config import read_settings
     from imfcast.cli.terminal import say
     from imfcast.data.load import expand
     from imfcast.errors import SettingsError
     from imfcast.operations.first_config import first_config
-    from imfcast.settings.loading import load_settings
     from imfcast.workspace.home import open_workspace
-    from imfcast.workspace.outputs import require_writable, write_text
+    from imfcast.workspace.outputs import write_text
 
-    settings = load_settings(None, {"watchlist": series}, pairs or ())
-    expand(settings.watchlist, settings.data)
     path = config.expanduser().absolute() if config else open_workspace().config
-    require_writable(path, (".toml",))
+    settings = read_settings("init", None, {"watchlist": series}, pairs, path)
+    expand(settings.watchlist, settings.data)
     if path.exists() and not force:
         raise SettingsError(f"{path} exists already. Edit its watchlist, or replace it with --force.")
-    write_text(first_config(settings), path)
+    # Files that are kept beside the config move with it.
+    here = f"{path.parent}{os.sep}"
+    watchlist = tuple(f"./{e.removeprefix(here)}" if e.startswith(here) else e for e in settings.watchlist)
+    write_text(first_config(settings.model_copy(update={"watchlist": watchlist})), path)
     flag = f' --config "{path}"' if config else ""
     say(f"Wrote {path}. Look it over, and then:\n")
     say(f"  imfcast daily{flag}\n      publishes the first forecasts, and exits")

@@ -29,17 +29,17 @@ def reproduce(
 ) -> None:
     """Run a paper's experiment as written, look-ahead included, beside naive and the leak-free model."""
     from imfcast.cli import running, terminal
+    from imfcast.cli.config import read_settings
     from imfcast.papers.catalogue import paper_of, study_period
-    from imfcast.settings.loading import load_settings
 
     flags = {
         "reproduce.paper": paper, "reproduce.series": data, "reproduce.seeds": seeds, "reproduce.start": start,
         "reproduce.end": end, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
-    settings = load_settings(config, flags, pairs or ())
+    settings = read_settings("reproduce", config, flags, pairs, out)
     chosen = paper_of(settings)
     source = settings.model_copy(update={"watchlist": (settings.reproduce.series or chosen.symbol,)})
-    running.check_early(source, [], chosen.end, lambda pool, *_: study_period(pool, chosen), out)
+    running.check_early(source, [], chosen.end, lambda pool, *_: study_period(pool, chosen))
     with running.flow_session("imfcast.flows.reproduce"):
         from imfcast.flows.reproduce import reproduce as flow
 

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
-from pathlib import Path
 
 from imfcast.cli.interrupt import exit_soon_after_ctrl_c
 from imfcast.data.instrument import Instrument
@@ -16,7 +15,6 @@ from imfcast.servers.environment import configure
 from imfcast.servers.session import prefect_session
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import open_workspace
-from imfcast.workspace.outputs import require_writable
 
 
 def check_early(
@@ -24,11 +22,8 @@ def check_early(
     models: Sequence[str],
     as_of: date | None,
     plan: Callable[[list[Instrument], Settings, Exogenous], object],
-    out: Path | None = None,
 ) -> None:
     """Raise whatever is wrong with the input, as far as that is known without a server or a data source."""
-    if out is not None:
-        require_writable(out, inputs=settings.inputs)
     specs = expand(settings.watchlist, settings.data)
     if not specs:
         raise SettingsError("No series was given. Name one, such as sample:sp500, or set the watchlist.")

@@ -19,7 +19,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
 
-    settings, parameters = daily_settings(config, series, pairs)
+    settings, parameters = daily_settings("serve", config, series, pairs)
     if series:  # the config's may be corrected while this runs, and these cannot
         expand(settings.watchlist, settings.data)
     print("Starting Prefect and MLflow", file=sys.stderr)

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from imfcast.cli import options
-from imfcast.errors import SettingsError
 
 
 def tune(
@@ -31,23 +30,17 @@ def tune(
 ) -> None:
     """Search each component's hyperparameters on validation days, and write a file for --config."""
     from imfcast.cli import running, terminal
-    from imfcast.cli.config import config_or_default
+    from imfcast.cli.config import config_or_default, read_settings
     from imfcast.pipeline.tuning import SEARCHED, plan_tuning
-    from imfcast.settings.loading import load_settings, to_toml
-    from imfcast.workspace.outputs import require_writable, write_text
+    from imfcast.settings.loading import to_toml
+    from imfcast.workspace.outputs import write_text
 
     flags = {
         "watchlist": series or None, "tune.end": end, "tune.trials": trials, "horizon": horizon, "target": target,
         "model": model, "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
     config = config if series else config_or_default(config)
-    settings = load_settings(config, flags, pairs or ())
-    if out is not None:
-        require_writable(out, (".toml",))
-        if config is not None and out.resolve() == config.resolve():
-            raise SettingsError(
-                f"--out would write over the config {config} and its comments. Give another name."
-            )
+    settings = read_settings("tune", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_tuning)
     with running.flow_session("imfcast.flows.tune"):
         from imfcast.flows.tune import tune as flow

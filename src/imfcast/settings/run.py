@@ -111,14 +111,6 @@ class Settings(Recipe):
     def last_backtest_day(self) -> date | None:
         return min(filter(None, (self.as_of, self.backtest.end)), default=None)
 
-    @property
-    def inputs(self) -> list[str]:
-        """Every file, folder and code that a run may read."""
-        extras = [
-            extra for name in (self.model, *self.variants) for extra in self.recipe(name).features.extras
-        ]
-        return [*self.watchlist, *(spec for extra in extras if (spec := extra.file or extra.series))]
-
     def recipe(self, name: str | None = None) -> Recipe:
         """The recipe of a model or a variant, by default of `model`."""
         name = name or self.model

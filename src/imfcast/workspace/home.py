@@ -45,6 +45,11 @@ class Workspace:
     def prefect(self) -> Path:
         return self.root / "prefect"
 
+    @property
+    def state(self) -> tuple[Path, ...]:
+        """What imfcast reads back, and so no output may replace."""
+        return self.config, self.record, self.cache, self.bars, self.mlflow, self.prefect
+
     def new_run_folder(self, command: str, now: datetime) -> Path:
         return self.runs / f"{now:%Y%m%d-%H%M%S}-{command}-{uuid.uuid4().hex[:4]}"
 

@@ -1,7 +1,6 @@
 """Tables for people: CSV that Excel opens as it should, or Parquet."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from errno import ENOSPC
 from pathlib import Path
@@ -17,12 +16,8 @@ TABLE_SUFFIXES = (".csv", ".parquet")
 _LOCKED = "Close it in Excel or whatever else has it open, or choose another name."
 
 
-def require_writable(
-    path: Path, suffixes: tuple[str, ...] = TABLE_SUFFIXES, inputs: Iterable[str] = ()
-) -> None:
-    """Refuse an output file before the work is done, not after. `inputs` are the files and folders to be read."""
-    if {path.resolve(), path.resolve().parent} & {Path(os.path.realpath(spec)) for spec in inputs if spec}:
-        raise SettingsError(f"{path} is one of the inputs, or in a folder of them. Write it somewhere else.")
+def require_writable(path: Path, suffixes: tuple[str, ...]) -> None:
+    """Refuse an output file before the work is done, not after."""
     if path.suffix.lower() not in suffixes:
         raise SettingsError(f"Cannot write {path}: end the name with {' or '.join(suffixes)}.")
     if not path.absolute().parent.is_dir() or path.is_dir():
