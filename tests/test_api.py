@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from exchange_calendars.exchange_calendar_xshg import XSHGExchangeCalendar
 from synthetic import QUICK, autoregressive, bars_from, noise, random_walk
 
 import imfcast
@@ -251,8 +250,8 @@ def test_a_slow_decomposition_says_how_long_it_will_take_before_it_starts():
         imfcast.forecast(random_walk(1600), model="ceemdan-lstm")
 
 
-def test_a_forecast_from_the_calendars_last_day_skips_new_year_and_says_it_is_an_estimate():
+def test_a_forecast_from_the_last_day_of_2026_skips_new_year():
     bars = BARS.set_axis(pd.bdate_range(end="2026-12-31", periods=len(BARS)))
     table = imfcast.forecast({"000300.SH": bars}, settings=SETTINGS)
     assert table.date.tolist() == list(pd.bdate_range("2027-01-04", periods=5))
-    assert table.date_estimated.all() == (XSHGExchangeCalendar.bound_max().year == 2026)
+    assert not table.date_estimated.any()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from loopback.market import PRICES, split, walk
 
 from imfcast.data.actions import require_adjusted
-from imfcast.data.limits import price_limit
+from imfcast.data.limits import limit_prices, price_limit
 from imfcast.data.load import from_frame, read_bars
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError
@@ -147,6 +147,22 @@ def test_limits_follow_the_board_and_the_date():
     }
     for symbol, limits in expected.items():
         np.testing.assert_array_equal(price_limit(symbol, days), limits, err_msg=symbol)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "close", "limits"),
+    [
+        ("600519.SH", 10.05, [[9.05, 11.06], [8.15, 12.17]]),
+        ("920002.BJ", 10.06, [[7.05, 13.07], [4.94, 16.99]]),
+        ("900901.SH", 0.456, [[0.410, 0.502], [0.369, 0.552]]),
+        ("200596.SZ", 4.56, [[4.10, 5.02], [3.69, 5.52]]),
+        ("588000.SH", 1.003, [[0.802, 1.204], [0.642, 1.445]]),
+        ("000300.SH", 3000, [[np.nan] * 2] * 2),
+    ],
+)
+def test_limit_prices_have_the_boards_tick_and_rounding(symbol, close, limits):
+    dates = np.array([["2024-06-13", "2024-06-14"]], "datetime64[D]")
+    np.testing.assert_allclose(limit_prices(symbol, np.array([close]), dates)[0], limits, atol=1e-9)
 
 
 def test_an_unknown_symbol_with_a_split_reads_but_must_be_named_to_be_forecast(tmp_path):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -5,8 +6,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from loopback.market import walk
 
-from imfcast.data.calendar import Schedule, calendar_for, last_closed_day, packaged
+from imfcast.data.calendar import Schedule, TradingCalendar, calendar_for, last_closed_day, packaged
+from imfcast.data.clock import final_by_close, known_at
+from imfcast.data.load import from_frame
+from imfcast.data.settings import DataSettings
 
 WEEKDAYS = pd.bdate_range("2021-01-04", periods=400).to_numpy("datetime64[D]")
 # The packaged calendar gains a year with each release, so the tests stand on its last day.
@@ -38,12 +43,73 @@ def test_each_symbol_follows_its_own_exchange(symbol, origin, expected):
     assert after(calendar_for(symbol, WEEKDAYS), origin) == ([expected], [False])
 
 
-def test_past_the_packaged_calendar_fixed_holidays_are_skipped_and_dates_are_estimates():
-    calendar = calendar_for("000300.SH", WEEKDAYS)
-    dates, estimated = after(calendar, LAST, 250)
+def test_2027_has_its_announced_closures():
+    days = pd.bdate_range("2027-01-01", "2027-12-31").strftime("%Y-%m-%d")
+    dates, estimated = after(packaged("XSHG"), "2026-12-31", len(days) - 18)
+    closed = "01-01 02-05 02-08 02-09 02-10 02-11 02-12 04-05 05-03 05-04 05-05 06-09 09-15 10-01 10-04 10-05"
+    assert [day[5:] for day in days.difference(dates)] == [*closed.split(), "10-06", "10-07"]
+    assert not any(estimated)
+
+
+def test_later_years_skip_the_fixed_and_the_lunar_holidays_and_are_estimates():
+    dates, estimated = after(calendar_for("000300.SH", WEEKDAYS), "2032-12-31", 230)
     assert all(estimated)
-    assert not {day[5:] for day in dates} & {"01-01", "05-01", "10-01", "10-07"}
-    assert after(calendar, "2026-12-30", 2)[0] == ["2026-12-31", "2027-01-04"]
+    spring, dragon_boat, mid_autumn = {"01-31", "02-01", "02-02"}, "06-01", "09-08"
+    assert not {day[5:] for day in dates} & {*spring, dragon_boat, mid_autumn, "05-02", "10-07"}
+
+
+def test_the_bars_overrule_an_estimate_but_a_suspension_is_no_holiday():
+    def real(days, origin, horizon):
+        series = from_frame(walk(days), "600519.SH", DataSettings())
+        series = replace(
+            series, calendar=TradingCalendar((date(2021, 2, 3),), ((date.min, date(2021, 1, 31)),))
+        )
+        return [
+            str(day)[5:] for day in series.sessions_after(np.array([origin], "datetime64[D]"), horizon)[0]
+        ]
+
+    assert real(WEEKDAYS[:21], "2021-02-01", 2) == ["02-02", "02-04"]
+    assert real(WEEKDAYS[:30], "2021-02-01", 2) == ["02-02", "02-03"]
+    assert real(np.delete(WEEKDAYS[:30], [20, 21]), "2021-01-28", 3) == ["01-29", "02-03", "02-04"]
+    assert real(np.delete(WEEKDAYS[:30], [18]), "2021-01-27", 1) == ["01-28"]
+    assert real(np.delete(WEEKDAYS[:60], range(21, 50)), "2021-02-01", 2) == ["02-02", "02-04"]
+
+
+def test_a_stored_calendar_fills_in_only_what_the_current_one_estimates():
+    stored = TradingCalendar((date(2024, 3, 5), date(2033, 3, 1)), ((date(2024, 1, 1), date(2033, 12, 31)),))
+    calendar = packaged("XSHG").completed_by(stored)
+    assert after(calendar, "2024-03-04") == (["2024-03-05"], [False])
+    assert after(calendar, "2033-02-28") == (["2033-03-02"], [False])
+
+
+@pytest.mark.parametrize(
+    ("symbol", "day", "utc"),
+    [
+        ("600519.SH", "2024-07-01", "2024-07-01T07:00"),
+        ("SPX", "2024-07-01", "2024-07-01T20:00"),
+        ("SPX", "2024-12-02", "2024-12-02T21:00"),
+        ("0700.HK", "2024-07-01", "2024-07-01T08:00"),
+        ("gold", "2024-07-01", "2024-07-02T00:00"),
+    ],
+)
+def test_a_bar_is_known_when_its_own_market_closes(symbol, day, utc):
+    assert known_at(symbol, np.array([day], "datetime64[D]")) == np.datetime64(utc)
+
+
+@pytest.mark.parametrize(
+    ("other", "own", "final"),
+    [
+        *((other, "600519.SH", True) for other in ("000300.SH", "N225", "600519.SH")),
+        *((other, "600519.SH", False) for other in ("HSI", "SPX", "GDAXI", "gold")),
+        ("600519.SH", "SPX", True),
+        ("000300.SH", "mine", True),
+        ("gold", "mine", False),
+    ],
+)
+def test_only_a_market_known_to_close_no_later_is_final_by_the_close(other, own, final):
+    days = sessions("XSHG")
+    other, own = (from_frame(walk(days), symbol, DataSettings()) for symbol in (other, own))
+    assert set(final_by_close(other, own, days)) == {final}
 
 
 def test_a_users_holidays_complete_their_year_and_spare_foreign_symbols():

@@ -25,6 +25,7 @@ NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
         ("159915.SZ", "159915"),
         ("399006.SZ", "399006"),
         ("920002.BJ", "920002 bj920002"),
+        ("H30269.CSI", "H30269.CSI h30269.csi H30269"),
     ],
 )
 def test_the_usual_spellings_are_one_code(code, spellings):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from functools import cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,9 +19,11 @@ _MAINLAND_CLOSE = time(15)
 _NEW_YEAR = ((1, 1),)
 _MAINLAND_FIXED = (*_NEW_YEAR, *((5, day) for day in range(1, 6)), *((10, day) for day in range(1, 8)))
 _FOREIGN_SPAN = (date(1990, 1, 1), date(2035, 12, 31))
+_ESTIMATED_UNTIL = 2040
+_LONGEST_HOLIDAY = np.timedelta64(14, "D")
 # Only the first bars decide, so that no later bar can change the dates of an earlier forecast.
 _BARS_TO_INFER_FROM = 120
-_LIKELY_EXCHANGES = (MAINLAND, "XNYS", "XHKG")
+_LIKELY_EXCHANGES = {BEIJING: MAINLAND, "America/New_York": "XNYS", "Asia/Hong_Kong": "XHKG"}
 _building = threading.Lock()
 
 
@@ -37,7 +40,7 @@ class Schedule:
 class TradingCalendar:
     """Trades on the days of `week` that are not `closed`.
 
-    Outside the `known` spans it also closes on each (month, day) of `fixed`, and is an estimate.
+    Outside the `known` spans it is an estimate, and also closes on each (month, day) of `fixed`.
     """
 
     closed: tuple[date, ...] = ()
@@ -62,6 +65,44 @@ class TradingCalendar:
 
     def opens_at(self, day: date) -> datetime:
         return datetime.combine(day, self.opens, ZoneInfo(self.timezone))
+
+    def corrected_by(self, days: Days) -> "TradingCalendar":
+        """With its estimates replaced by what the ascending dates of a series' bars show.
+
+        Weekdays that the bars skip were holidays, unless so many in a row that it was a suspension.
+        """
+        days = np.asarray(days, "datetime64[D]")
+        unsure = days[~self._is_known(days)]
+        if not unsure.size:
+            return self
+        span = np.arange(days[max(np.searchsorted(days, unsure[0]) - 1, 0)], unsure[-1] + 1)
+        span = span[~self._is_known(span)]
+        following = np.searchsorted(days, span)
+        suspended = days[following] - days[np.maximum(following - 1, 0)] > _LONGEST_HOLIDAY
+        estimated = ~np.is_busday(span, busdaycal=self._business_days(span, 0))
+        closed = span[~np.isin(span, days) & (estimated | ~suspended)]
+        return self.with_schedule(
+            Schedule(span[0].item(), span[-1].item(), tuple(closed.tolist())), overrule=False
+        )
+
+    def completed_by(self, other: "TradingCalendar") -> "TradingCalendar":
+        """With what `other` knows of the days for which this one has only an estimate."""
+        calendar = self
+        for first, last in other.known:
+            closed = tuple(day for day in other.closed if first <= day <= last)
+            calendar = calendar.with_schedule(Schedule(first, last, closed), overrule=False)
+        return calendar
+
+    def with_schedule(self, schedule: Schedule, *, overrule: bool) -> "TradingCalendar":
+        """With the schedule in place of the estimates in its span, and if `overrule` of what is known too."""
+
+        def replaced(day: date) -> bool:
+            known = any(first <= day <= last for first, last in self.known)
+            return schedule.first <= day <= schedule.last and (overrule or not known)
+
+        closed = {*(day for day in self.closed if not replaced(day)), *filter(replaced, schedule.closed)}
+        known = dict.fromkeys((*self.known, (schedule.first, schedule.last)))
+        return replace(self, closed=tuple(sorted(closed)), known=tuple(known))
 
     def _is_known(self, days: Days) -> NDArray[np.bool_]:
         known = np.zeros(days.shape, dtype=bool)
@@ -92,17 +133,49 @@ def packaged(exchange: str) -> TradingCalendar:
         return _packaged(exchange)
 
 
+def closing_time(exchange: str) -> tuple[str, time]:
+    """The exchange's time zone, and the local time at which an ordinary session ends."""
+    if exchange == MAINLAND:
+        return BEIJING, _MAINLAND_CLOSE
+    with _building:
+        probe = _probe(exchange)
+    return probe.tz.key, probe.close_times[-1][1]
+
+
+def likely_exchange(symbol: str, calendar: TradingCalendar) -> str | None:
+    """The symbol's own exchange, else the one whose holidays its bars were found to keep."""
+    return exchange_of(symbol) or (_LIKELY_EXCHANGES.get(calendar.timezone) if calendar.known else None)
+
+
+@cache
+def _probe(exchange: str) -> Any:
+    """The hours and the bounds belong to a class, which the library only hands out through an instance."""
+    import exchange_calendars
+
+    return exchange_calendars.get_calendar(exchange, start="2024-01-01", end="2024-02-01")
+
+
+def _mainland() -> TradingCalendar:
+    """`exchange_calendars` as far as it goes, then `holidays`: announced years, and lunar estimates."""
+    import holidays
+    from exchange_calendars.exchange_calendar_xshg import XSHGExchangeCalendar as Shanghai
+
+    first, last = Shanghai.bound_min().date(), Shanghai.bound_max().date()
+    later = holidays.financial_holidays(MAINLAND, years=range(last.year + 1, _ESTIMATED_UNTIL + 1))
+    # Only an announced year has weekdays off in exchange for weekends.
+    announced = max([last.year, *getattr(later, "special_public_holidays", ())])
+    closed = {*(day.date() for day in Shanghai.precomputed_holidays()), *later}
+    weekdays = tuple(sorted(day for day in closed if day.weekday() < 5))
+    return TradingCalendar(weekdays, ((first, date(announced, 12, 31)),), _MAINLAND_FIXED)
+
+
 @cache
 def _packaged(exchange: str) -> TradingCalendar:
     import exchange_calendars
-    from exchange_calendars.exchange_calendar_xshg import XSHGExchangeCalendar as Shanghai
 
     if exchange == MAINLAND:
-        span = (Shanghai.bound_min().date(), Shanghai.bound_max().date())
-        holidays = tuple(day.date() for day in Shanghai.precomputed_holidays())
-        return TradingCalendar(holidays, (span,), _MAINLAND_FIXED)
-    # The bounds belong to the class, which the library only hands out through an instance.
-    probe = exchange_calendars.get_calendar(exchange, start="2024-01-01", end="2024-02-01")
+        return _mainland()
+    probe = _probe(exchange)
     first, last = _FOREIGN_SPAN
     first = max(first, probe.bound_min().date()) if probe.bound_min() else first
     last = min(last, probe.bound_max().date()) if probe.bound_max() else last
@@ -131,7 +204,7 @@ def _inferred(days: Days) -> TradingCalendar:
     if not skipped.size:
         return TradingCalendar()
     best, best_score = TradingCalendar(fixed=_NEW_YEAR), 1
-    for exchange in _LIKELY_EXCHANGES:
+    for exchange in _LIKELY_EXCHANGES.values():
         calendar = packaged(exchange)
         closed = np.array(calendar.closed, dtype="datetime64[D]")
         explained, contradicted = int(np.isin(skipped, closed).sum()), int(np.isin(days, closed).sum())
@@ -153,17 +226,10 @@ def calendar_for(
     calendar = packaged(exchange) if exchange else _inferred(days[:_BARS_TO_INFER_FROM])
     # One list serves a whole watchlist, and China's holidays must not close New York.
     if holidays and calendar.timezone == BEIJING:
-        years = sorted({day.year for day in holidays})
-        calendar = replace(
-            calendar,
-            closed=tuple(sorted({*calendar.closed, *holidays})),
-            known=(*calendar.known, *((date(year, 1, 1), date(year, 12, 31)) for year in years)),
-        )
-    if published is not None:
-        elsewhere = (day for day in calendar.closed if not published.first <= day <= published.last)
-        calendar = replace(
-            calendar,
-            closed=tuple(sorted({*elsewhere, *published.closed})),
-            known=(*calendar.known, (published.first, published.last)),
-        )
-    return calendar
+        for year in sorted({day.year for day in holidays}):
+            listed = tuple(day for day in holidays if day.year == year)
+            calendar = calendar.with_schedule(
+                Schedule(date(year, 1, 1), date(year, 12, 31), listed), overrule=False
+            )
+        calendar = replace(calendar, closed=tuple(sorted({*calendar.closed, *holidays})))
+    return calendar if published is None else calendar.with_schedule(published, overrule=True)

@@ -5,6 +5,7 @@ from datetime import date
 
 import pandas as pd
 
+from imfcast.arrays import Days
 from imfcast.data.calendar import TradingCalendar
 from imfcast.notice import Notice
 
@@ -37,6 +38,11 @@ class Instrument:
         """Whether the highs and lows were quoted, as opposed to filled in from the other prices."""
         body = self.bars[["open", "close"]].to_numpy()
         return bool(((self.bars["high"] > body.max(axis=1)) | (self.bars["low"] < body.min(axis=1))).any())
+
+    def sessions_after(self, origins: Days, horizon: int) -> Days:
+        """The `horizon` real sessions after each origin, as (origin, step): the bars overrule an estimate."""
+        calendar = self.calendar.corrected_by(self.bars.index.to_numpy("datetime64[D]"))
+        return calendar.next_sessions(origins, horizon)[0]
 
     def until(self, day: date) -> "Instrument":
         """The bars up to and including `day`."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["stock", "index", "fund"]
@@ -15,6 +16,7 @@ _VENUES = {
 _VENUE = "|".join(_VENUES)
 _SPELLINGS = (
     re.compile(rf"(?<!\d)(?P<digits>\d{{6}})[._-]?(?P<venue>{_VENUE})(?![A-Z])"),
+    re.compile(r"(?<![A-Z0-9])(?P<digits>H\d{5})[._-]?(?P<venue>CSI)(?![A-Z])"),
     re.compile(rf"(?<![A-Z])(?P<venue>{_VENUE})[.#:_-]?(?P<digits>\d{{6}})(?!\d)"),
 )
 _RANGES: tuple[tuple[str, str, Kind], ...] = (
@@ -54,12 +56,15 @@ def readings(digits: str) -> list[str]:
     return codes[:1] if int(digits) in _INDEX_ONLY else codes
 
 
+@lru_cache(maxsize=2**14)
 def parse_code(text: str) -> str | None:
     """`600519.SH` for any spelling of it, six bare digits where they leave the exchange open, else None."""
     text = unicodedata.normalize("NFKC", text).strip().upper()
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             return _spelled(match)
+    if re.fullmatch(r"H[0-9]{5}", text):
+        return f"{text}.CSI"
     if not re.fullmatch(r"[0-9]{6}", text):
         return None
     codes = readings(text)
@@ -77,6 +82,7 @@ def code_in(text: str) -> str | None:
     return parse_code(bare.pop()) if len(bare) == 1 else None
 
 
+@lru_cache(maxsize=2**14)
 def kind_of(symbol: str) -> Kind | None:
     """What a full mainland code stands for. None for any other symbol."""
     digits, _, venue = (parse_code(symbol) or "").partition(".")
@@ -102,7 +108,16 @@ def exchange_of(symbol: str) -> str | None:
     ticker, _, suffix = symbol.partition(".")
     if suffix in _FOREIGN_SUFFIXES and re.fullmatch(r"[A-Z0-9-]+", ticker):
         return _FOREIGN_SUFFIXES[suffix]
-    return _FOREIGN_INDICES.get(symbol.upper().lstrip("^.").removesuffix(".GI"))
+    return _FOREIGN_INDICES.get(_index_name(symbol))
+
+
+def _index_name(symbol: str) -> str:
+    return symbol.upper().lstrip("^.").removesuffix(".GI")
+
+
+def is_foreign_index(symbol: str) -> bool:
+    """Whether this is a known index of foreign share prices."""
+    return _index_name(symbol) in _FOREIGN_INDICES and _index_name(symbol) != "VIX"
 
 
 def is_ticker(symbol: str) -> bool:
