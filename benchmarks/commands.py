@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from launching import IMFCAST, MARKET, measured
 
+from imfcast.servers.access import USER, password_of
 from imfcast.servers.prefect_server import local_server
 from imfcast.workspace.home import Workspace
 
@@ -39,10 +40,11 @@ def measure() -> dict[str, float]:
         figures["help"] = median(measured([*IMFCAST, "--help"], folder).seconds for _ in range(5))
         measured(_TRIVIAL, folder, **_QUIET)  # makes its database
         figures["repeat"], figures["trivial"] = _side_by_side(forecast, folder)
-        with local_server(Workspace(folder / "home")) as (url, wait):
+        with local_server(workspace := Workspace(folder / "home")) as (url, wait):
             wait()
+            login = f"{USER}:{password_of(workspace)}"
             figures["repeat_served"], figures["trivial_served"] = _side_by_side(
-                forecast, folder, PREFECT_API_URL=url
+                forecast, folder, PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=login
             )
         backtest = [*IMFCAST, "backtest", str(MARKET / "panel" / "600519.SH.csv"), "--models", _PAPERS_MODELS]
         return figures | {"five_models": measured(backtest, folder).seconds}

@@ -12,6 +12,7 @@ from prefect.runner import Runner
 from prefect.states import Crashed
 
 from imfcast.deployments.catalogue import daily_deployment, form_deployments
+from imfcast.errors import ServiceError
 from imfcast.operations.record import Record, record_path
 from imfcast.operations.schedule import last_due, was_missed
 from imfcast.settings.run import Settings
@@ -46,7 +47,14 @@ async def run_deployments(
             await client.create_flow_run_from_deployment(ids[-1], name=f"catching up on {due:%Y-%m-%d}")
     signal.signal(signal.SIGINT, runner.handle_sigterm)
     ready(missed)
-    await runner.start()
+    try:
+        await runner.start()
+    except ExceptionGroup as errors:  # it gives up after three requests in a row have failed
+        where = f"{workspace.prefect / 'prefect-server.log'} says why" if private_server else "Start it again"
+        raise ServiceError(
+            f"Prefect's server stopped answering ({str(errors.exceptions[0])[:100]}). {where}. Then start "
+            "imfcast serve again."
+        ) from None
 
 
 def _was_missed(workspace: Workspace, settings: Settings) -> bool:

@@ -8,6 +8,7 @@ from prefect import flow
 from prefect.logging.handlers import APILogHandler
 
 from imfcast.errors import SettingsError
+from imfcast.operations.alarm import alarm_on_failure
 from imfcast.servers.environment import configure
 from imfcast.workspace.home import Workspace
 
@@ -20,14 +21,15 @@ def daily_on_worker(workspace: str, changes: tuple[str, ...] = ()) -> None:
         workspace: A folder on the worker that outlives its runs, in which `imfcast init` has written the config.
         changes: Settings to change, each as key=value.
     """
-    home = Workspace(Path(workspace))
-    # A folder that is made anew for each run would hold no config, and would take the track record with it.
-    if not home.root.is_absolute() or not home.config.is_file():
-        raise SettingsError(
-            f"The workspace {workspace!r} has no config.toml on this worker. Give the full path of a folder on a "
-            "persistent disk, and run `imfcast init` with IMFCAST_HOME set to it."
-        )
-    configure(home)
+    with alarm_on_failure():
+        home = Workspace(Path(workspace))
+        # A folder that is made anew for each run would hold no config, and would take the track record with it.
+        if not home.root.is_absolute() or not home.config.is_file():
+            raise SettingsError(
+                f"The workspace {workspace!r} has no config.toml on this worker. Give the full path of a folder on "
+                "a persistent disk, and run `imfcast init` with IMFCAST_HOME set to it."
+            )
+        configure(home)
     logging.getLogger("imfcast.progress").addHandler(APILogHandler())
     from imfcast.flows.daily import daily
 

@@ -2,26 +2,29 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from prefect import flow, get_run_logger
 from prefect.blocks.system import Secret
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import FlowRun
 from prefect.runtime import deployment, flow_run
-from prefect.states import Scheduled
+from prefect.states import Scheduled, State
 
 from imfcast.data.instrument import Instrument
-from imfcast.errors import ImfcastError, ServiceError, SettingsError
+from imfcast.errors import ServiceError, SettingsError
 from imfcast.flows.announcing import notify, report
 from imfcast.flows.context import Run, start_run
 from imfcast.flows.publishing import Publisher
 from imfcast.flows.watchlist import plan_evening, read_watchlist, set_aside
-from imfcast.operations import entries, expiry, notification
-from imfcast.operations.evening import Evening, explained
+from imfcast.operations import entries, expiry
+from imfcast.operations.alarm import alarm_on_failure, raise_alarm
+from imfcast.operations.evening import Evening
 from imfcast.operations.record import Record, record_path
 from imfcast.operations.schedule import next_try
 from imfcast.operations.versions import Versions
@@ -32,7 +35,13 @@ from imfcast.tracking.outage import Tracker
 from imfcast.workspace.home import open_workspace
 
 
-@flow(name="imfcast-daily", persist_result=False)
+def report_crash(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """Called by the process that started a scheduled run, when that was killed, as for want of memory."""
+    if flow_run.deployment_id:
+        raise_alarm(f"The evening's run was cut short. The next one finishes its work. ({state.message})")
+
+
+@flow(name="imfcast-daily", persist_result=False, on_crashed=[report_crash])
 def daily(
     config: str | None = None, watchlist: tuple[str, ...] = (), changes: tuple[str, ...] = ()
 ) -> Evening:
@@ -43,13 +52,9 @@ def daily(
         watchlist: Series to use in place of the config's.
         changes: Settings to change, each as key=value.
     """
-    try:
+    with alarm_on_failure():
         settings = load_settings(config, {"watchlist": list(watchlist) or None}, changes)
         evening = work_evening(settings, lambda: datetime.now().astimezone())
-    except Exception as error:
-        with suppress(ImfcastError):
-            notification.send("imfcast: FAILED", explained(error))
-        raise
     evening.raise_failures()
     return evening
 
@@ -122,6 +127,8 @@ def _folder_kind(run: Run) -> str:
 def _expire(run: Run, record: Record, tracker: Tracker) -> None:
     before, identity = run.now - timedelta(days=run.settings.daily.keep_days), record.recall("identity")
     expiry.expire_folders(run.workspace.runs, _folder_kind(run), before)
+    expiry.expire_folders(run.workspace.runs, "history", before)
+    expiry.expire_flow_runs(run.workspace.prefect_database, before)
     tracker.attempt(lambda store: expiry.expire_runs(store, run.experiment, identity, before))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+PASSWORD = "of-the-shared-server"
 # Set before any test imports Prefect, MLflow or Tushare, which read the home folder on import.
 HOME = Path(tempfile.mkdtemp(prefix="imfcast-tests-"))
 for name in list(os.environ):
@@ -20,6 +21,7 @@ os.environ.update(
     # Nothing listens on these ports, so a test that forgets its stand-in server cannot reach the real one.
     IMFCAST_TUSHARE_URL="http://127.0.0.1:9",
     IMFCAST_BAOSTOCK_ADDRESS="127.0.0.1:9",
+    PREFECT_API_AUTH_STRING=f"imfcast:{PASSWORD}",
     DO_NOT_TRACK="1",
     MLFLOW_DISABLE_TELEMETRY="true",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
@@ -70,6 +72,7 @@ def template(tmp_path_factory):
 
     workspace = Workspace(tmp_path_factory.mktemp("template"))
     workspace.prefect.mkdir()
+    workspace.password.write_text(PASSWORD)
     tracking_uri(workspace)
     return workspace
 

@@ -57,7 +57,7 @@ def test_the_readmes_commands_run(tmp_path):
                 address = next(
                     found[0] for line in serving.stdout if (found := re.findall(r"http://\S+", line))
                 )
-                with urllib.request.urlopen(address) as page:
+                with urllib.request.build_opener(urllib.request.HTTPCookieProcessor).open(address) as page:
                     assert page.status == 200
             finally:
                 serving.terminate()

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback.market import split
-from starlette.datastructures import Headers
 
 from imfcast.data.load import from_frame
 from imfcast.distribution.table import QUANTILE_COLUMNS
@@ -19,7 +18,6 @@ from imfcast.operations.champion import flaw_in_forecast
 from imfcast.operations.schedule import next_due, next_try, sessions_behind, was_missed
 from imfcast.operations.seen_bars import has_changed, seen_bars
 from imfcast.pipeline.plan import plan_forecast
-from imfcast.servers.guard import is_allowed
 from imfcast.settings.loading import load_settings
 from imfcast.settings.operations import DailySettings
 from imfcast.workspace.home import Workspace
@@ -109,22 +107,6 @@ def test_a_bar_is_not_late_before_the_close_or_on_a_holiday():
 def test_a_bad_daily_setting_is_refused_by_name(pair):
     with pytest.raises(SettingsError, match=f"daily.{pair.split('=')[0]}"):
         load_settings(pairs=[f"daily.{pair}"])
-
-
-@pytest.mark.parametrize(
-    ("method", "headers", "allowed"),
-    [
-        ("POST", {}, True),
-        ("POST", {"host": "localhost:9000", "origin": "http://localhost:9000"}, True),
-        ("GET", {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, True),
-        ("GET", {"sec-fetch-site": "cross-site", "sec-fetch-dest": "iframe"}, False),
-        ("POST", {"sec-fetch-site": "same-site", "sec-fetch-dest": "document"}, False),
-        ("POST", {"origin": "http://127.0.0.1:4201"}, False),
-        ("GET", {"host": "127.0.0.1.rebound.invalid:4200"}, False),
-    ],
-)
-def test_the_guard_admits_clients_its_own_pages_and_links(method, headers, allowed):
-    assert is_allowed(method, Headers({"host": "127.0.0.1:4200"} | headers)) == allowed
 
 
 def test_the_addresses_of_a_killed_serve_are_not_believed(tmp_path):

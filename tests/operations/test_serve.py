@@ -35,12 +35,16 @@ class Serving:
     mlflow: str
     greeting: str
 
-    def ask(self, path, method="POST", **body):
-        def answered():  # 503 is how Prefect says that SQLite is busy
-            response = httpx.request(method, f"{self.prefect}/api/{path}", json=body, timeout=60)
-            return response.status_code != 503 and response.raise_for_status()
+    @property
+    def login(self):
+        return "imfcast", self.desk.workspace.password.read_text()
 
-        return json.loads(eventually(answered).text or "null")
+    def link(self, name):
+        return re.search(f"{name}: +(.*)", self.greeting)[1]
+
+    def ask(self, path, method="POST", **body):
+        response = httpx.request(method, f"{self.prefect}/api/{path}", json=body, auth=self.login, timeout=60)
+        return json.loads(response.raise_for_status().text or "null")
 
     def deployment(self, name):
         return self.ask("deployments/filter", deployments={"name": {"any_": [name]}})[0]
@@ -76,7 +80,7 @@ def serving(tmp_path_factory):
     desk = Desk(tmp_path_factory.mktemp("serve") / "my 工作")
     desk.folder.mkdir(parents=True)
     (desk.root / "current").mkdir()
-    environment = os.environ | {
+    environment = {name: value for name, value in os.environ.items() if "AUTH" not in name} | {
         "PYTHONPATH": str(install(desk.root)),
         "IMFCAST_HOME": str(desk.workspace.root),
     }
@@ -104,10 +108,12 @@ def serving(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1500, "height": 1000})
+def page(browser, serving):
+    """In a new profile, which has followed the link to Prefect and nothing else."""
+    page = browser.new_page(viewport={"width": 1280, "height": 1000})
     page.set_default_timeout(90_000)
     page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+    page.goto(serving.link("Prefect"))
     yield page
     page.close()
 
@@ -192,7 +198,7 @@ def test_a_page_from_another_origin_cannot_drive_either_server(serving, page):
     }
     for url, body in create.items():
         for headers in ({"Origin": "http://localhost:8000"}, {"Origin": "null"}, {"Host": "rebound.invalid"}):
-            assert httpx.post(url, content=body, headers=headers).status_code == 403
+            assert httpx.post(url, content=body, headers=headers, auth=serving.login).status_code == 403
     # Each server's own page is another origin to the other.
     for home, (url, body) in zip(
         (f"{serving.mlflow}/health", f"{serving.prefect}/api/health"), create.items(), strict=True
@@ -222,7 +228,9 @@ def test_a_busy_port_and_a_second_serve_get_their_remedy(serving, tmp_path):
 def test_sigterm_stops_all_that_it_started(serving):
     children = serving.process.children(recursive=True)
     assert len(children) >= 2
-    assert served(serving.desk.workspace) == Addresses(f"{serving.prefect}/api", serving.mlflow)
+    assert served(serving.desk.workspace) == Addresses(
+        f"{serving.prefect}/api", serving.mlflow, serving.link("Prefect").partition("=")[2]
+    )
     serving.process.terminate()
     assert serving.process.wait(120) == 0
     assert psutil.wait_procs(children, 10)[1] == []

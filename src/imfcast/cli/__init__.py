@@ -1,11 +1,12 @@
 """The command line. Commands import their work when they run, so that --help answers at once."""
 
-import errno
 import os
 import sys
 import traceback
 
 from imfcast.errors import ImfcastError, InputError
+from imfcast.workspace.files import disk_failure
+from imfcast.workspace.home import workspace_root
 
 
 def main() -> None:
@@ -17,9 +18,8 @@ def main() -> None:
         sys.stdout.flush()
         sys.stderr.flush()
     finally:
-        os._exit(
-            code
-        )  # all is written and closed; unloading torch, Prefect and MLflow would take a second more
+        # All is written and closed; unloading torch, Prefect and MLflow would take a second more.
+        os._exit(code)
 
 
 def _run() -> int:
@@ -35,11 +35,8 @@ def _run() -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except Exception as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            print(
-                "Error: The disk is full. Free some space; the workspace's cache is safe to delete.",
-                file=sys.stderr,
-            )
+        if isinstance(error, OSError) and (cause := disk_failure(error, workspace_root())):
+            print(f"Error: {cause}", file=sys.stderr)
         else:
             traceback.print_exc()
         return 1

@@ -21,20 +21,24 @@ def daily(
     from imfcast.cli import running
     from imfcast.cli.config import daily_settings
     from imfcast.errors import SettingsError
+    from imfcast.operations.alarm import alarm_on_failure
     from imfcast.operations.evening import EveningError
 
     pairs = [*(pairs or ()), *["pooled=true"] * pooled]
-    settings, parameters = daily_settings("daily", config, series, pairs, out)
-    if not settings.watchlist:
-        raise SettingsError("No series was given. Name one, or write a watchlist with `imfcast init SERIES`.")
-    with running.flow_session("imfcast.flows.daily"):
-        from imfcast.flows.daily import daily as flow
+    with alarm_on_failure():
+        settings, parameters = daily_settings("daily", config, series, pairs, out)
+        if not settings.watchlist:
+            raise SettingsError(
+                "No series was given. Name one, or write a watchlist with `imfcast init SERIES`."
+            )
+        with running.flow_session("imfcast.flows.daily"):
+            from imfcast.flows.daily import daily as flow
 
-        try:
-            evening = flow(**parameters)
-        except EveningError as error:
-            _show(error.evening, out, as_json)
-            raise
+            try:
+                evening = flow(**parameters)
+            except EveningError as error:
+                _show(error.evening, out, as_json)
+                raise
     _show(evening, out, as_json)
 
 

@@ -12,7 +12,7 @@ from imfcast.data.load import expand, is_code, load
 from imfcast.errors import SettingsError
 from imfcast.pipeline.plan import Exogenous, read_exogenous
 from imfcast.servers.environment import configure
-from imfcast.servers.session import prefect_session
+from imfcast.servers.prefect_server import prefect_session
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import open_workspace
 

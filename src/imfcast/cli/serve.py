@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from datetime import datetime
 
 from imfcast.cli import options
@@ -14,6 +15,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
 
     from imfcast.cli.config import daily_settings
     from imfcast.data.load import expand
+    from imfcast.operations.alarm import alarm_on_failure
     from imfcast.operations.schedule import next_due
     from imfcast.servers.both import both_servers
     from imfcast.servers.environment import configure
@@ -23,10 +25,11 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     if series:  # the config's may be corrected while this runs, and these cannot
         expand(settings.watchlist, settings.data)
     print("Starting Prefect and MLflow", file=sys.stderr)
-    configure(workspace := open_workspace())
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "imfcast.progress")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
-    with both_servers(workspace, settings) as (started, links):
+    with alarm_on_failure("imfcast serve has stopped, so no evening will run."), ExitStack() as exits:
+        configure(workspace := open_workspace())
+        started, links = exits.enter_context(both_servers(workspace, settings))
         from imfcast.deployments.runner import run_deployments
 
         def greet(catching_up: bool) -> None:

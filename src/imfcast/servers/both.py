@@ -3,13 +3,19 @@
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from imfcast.errors import SettingsError
-from imfcast.servers.prefect_server import local_server, require_server, users_api_url
+from imfcast.servers.access import login_link, password_of, token_of
+from imfcast.servers.child_server import ChildServer, child_server
+from imfcast.servers.prefect_server import connected, local_server, users_api_url
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import Addresses, serving
+
+if TYPE_CHECKING:
+    from imfcast.tracking.store import Store
 
 
 @contextmanager
@@ -17,7 +23,7 @@ def both_servers(workspace: Workspace, settings: Settings) -> Iterator[tuple[Add
     """Yields, once both answer, the addresses of those that were started, and a link to each UI by its name."""
     with ExitStack() as exits:
         announce = exits.enter_context(serving(workspace))
-        own_api = users_api_url()
+        own_api, token = users_api_url(), token_of(password_of(workspace))
         own_mlflow = os.environ.get("MLFLOW_TRACKING_URI", "").startswith(
             ("http://", "https://", "databricks")
         )
@@ -28,28 +34,55 @@ def both_servers(workspace: Workspace, settings: Settings) -> Iterator[tuple[Add
             api, wait = exits.enter_context(local_server(workspace, settings.serve.prefect_port, False))
 
         # Imported while Prefect's server starts, and after the environment is set.
-        from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+        from prefect.settings import get_current_settings
 
-        from imfcast.servers.mlflow_server import mlflow_server
         from imfcast.tracking.store import Store
 
         store = Store(workspace, settings.project)
         ui = None if own_mlflow else exits.enter_context(mlflow_server(store, settings.serve.mlflow_port))
-        exits.enter_context(temporary_settings({PREFECT_API_URL: api}))
-        if wait:
-            wait()
-        else:
-            require_server(api)
+        exits.enter_context(connected(api, None if own_api else token, wait))
+        links = {"Prefect": str(get_current_settings().ui_url), "MLflow": store.address or store.uri}
+        if not own_api:
+            links["Prefect"] = login_link(api.removesuffix("/api"), token)
         if ui:
             ui.wait("/health")
-        announce(started := Addresses(None if own_api else api, ui.url if ui else None))
-        yield (
-            started,
-            {
-                "Prefect": str(get_current_settings().ui_url) if own_api else api.removesuffix("/api"),
-                "MLflow": f"{ui.url if ui else store.address or store.uri}/#/experiments",
-            },
-        )
+            links["MLflow"] = login_link(ui.url, token, _runs_page(store, settings))
+        elif store.address:
+            links["MLflow"] += f"/{_runs_page(store, settings)}"
+        announce(started := Addresses(None if own_api else api, ui.url if ui else None, token))
+        yield started, links
+
+
+def mlflow_server(store: "Store", port: int) -> AbstractContextManager[ChildServer]:
+    """One guarded process on the store that the runs use, where `mlflow server` would start sixteen."""
+    from mlflow.server import constants
+
+    folder, root = store.workspace.mlflow, store.workspace.artifacts.as_uri()
+    folder.mkdir(exist_ok=True)
+    variables = {
+        constants.BACKEND_STORE_URI_ENV_VAR: store.uri,
+        constants.REGISTRY_STORE_URI_ENV_VAR: os.environ.get("MLFLOW_REGISTRY_URI") or store.uri,
+        constants.ARTIFACT_ROOT_ENV_VAR: root,
+        constants.ARTIFACTS_DESTINATION_ENV_VAR: root,
+        constants.SERVE_ARTIFACTS_ENV_VAR: "true",
+        "IMFCAST_ARTIFACT_ROOT": root,
+        "MLFLOW_TRACKING_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    return child_server("mlflow", port, folder, password_of(store.workspace), variables)
+
+
+def _runs_page(store: "Store", settings: Settings) -> str:
+    """Of the experiment last used. Only such a page takes a new browser out of MLflow's GenAI view."""
+    from imfcast.tracking.outage import Tracker
+
+    def latest(store: "Store") -> str:
+        own = store.client.search_experiments(filter_string=f"name LIKE '{store.project or ''}%'")
+        runs = store.client.search_runs([experiment.experiment_id for experiment in own], max_results=1)
+        first = settings.experiment or f"imfcast-{'daily' if settings.watchlist else 'forecast'}"
+        return str(runs[0].info.experiment_id) if runs else store.experiment(first)
+
+    return f"#/experiments/{Tracker(lambda: store).attempt(latest) or 0}/runs?workflowType=machine_learning"
 
 
 def _require_free(ports: dict[str, int]) -> None:

@@ -1,5 +1,6 @@
 """Starting a server process on loopback, and waiting for it."""
 
+import os
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imfcast.errors import ServiceError
+from imfcast.servers.access import VARIABLE
 
 _STARTUP_SECONDS = 300
 
@@ -25,7 +27,7 @@ class ChildServer:
         deadline = time.monotonic() + _STARTUP_SECONDS
         while self.process.poll() is not None or not _answers(self.url + health):
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise ServiceError(f"A server did not start. {self.log} says why.")
+                raise _failure(self.log)
             time.sleep(0.05)
 
 
@@ -37,19 +39,48 @@ def _answers(url: str) -> bool:
         return False
 
 
+def _failure(log: Path) -> ServiceError:
+    lines = log.read_text("utf-8", "replace").splitlines()
+    cause = next((line for line in reversed(lines) if "Error" in line.partition(":")[0]), "it gave no answer")
+    return ServiceError(
+        f"A server did not start ({cause[:200]}). {log} says more. If its database is at fault, move that out of "
+        f"{log.parent}, and a new one is made."
+    )
+
+
 @contextmanager
-def child_server(kind: str, port: int, folder: Path, environment: dict[str, str]) -> Iterator[ChildServer]:
+def child_server(
+    kind: str, port: int, folder: Path, password: str, variables: dict[str, str]
+) -> Iterator[ChildServer]:
     """Yields as soon as the port is known. The server stops with the block."""
     log = folder / f"{kind}-server.log"
-    command = [sys.executable, "-P", "-m", "imfcast.servers.server_process", kind, str(port)]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "imfcast.servers.server_process",
+        kind,
+        str(port),
+        str(os.getpid()),
+    ]
+    environment = os.environ | variables | {VARIABLE: password}
+    environment.pop("PREFECT_SERVER_API_AUTH_STRING", None)  # a request cannot carry a second password
     with (
         log.open("w") as errors,
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=folder, env=environment
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            cwd=folder,
+            env=environment,
         ) as process,
     ):
-        assert process.stdout is not None
-        bound = process.stdout.readline().decode().strip()
-        if not bound:
-            raise ServiceError(f"A server did not start. {log} says why.")
-        yield ChildServer(f"http://127.0.0.1:{bound}", process, log)
+        try:
+            assert process.stdout is not None
+            bound = process.stdout.readline().decode().strip()
+            if not bound:
+                raise _failure(log)
+            yield ChildServer(f"http://127.0.0.1:{bound}", process, log)
+        finally:
+            process.kill()  # SQLite is safe against this, and an orderly stop takes seconds

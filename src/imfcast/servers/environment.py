@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from imfcast.servers.access import USER
 from imfcast.workspace.home import Workspace
+from imfcast.workspace.serving import is_same_server, served
 
 _LOOPBACK = "127.0.0.1,localhost,::1"
 _NO_TELEMETRY = {
@@ -44,6 +46,9 @@ def configure(workspace: Workspace) -> None:
     workspace.prefect.mkdir(exist_ok=True)
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+    running = served(workspace)
+    if is_same_server(os.environ.get("MLFLOW_TRACKING_URI", ""), running.mlflow_ui):
+        os.environ.update(MLFLOW_TRACKING_USERNAME=USER, MLFLOW_TRACKING_PASSWORD=running.token)
     bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if _LOOPBACK not in (bypassed or "") and bypassed != "*":
         os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(filter(None, [bypassed, _LOOPBACK]))

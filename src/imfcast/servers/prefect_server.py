@@ -1,17 +1,62 @@
 """Finding a Prefect server for a run, or starting one on the workspace's database."""
 
+import gc
+import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock
-
 from imfcast.errors import ServiceError
+from imfcast.servers.access import USER, password_of, token_of
 from imfcast.servers.child_server import child_server
-from imfcast.workspace.files import atomic
+from imfcast.servers.prefect_database import prepared
 from imfcast.workspace.home import Workspace
+from imfcast.workspace.serving import is_same_server, served
+
+
+@contextmanager
+def prefect_session(workspace: Workspace, flow_module: str) -> Iterator[None]:
+    """Point Prefect at the user's server, or `imfcast serve`'s, or a temporary one that starts during the import."""
+    with ExitStack() as exits:
+        running = served(workspace)
+        url, wait = users_api_url() or running.prefect_api, None
+        if url is None:
+            url, wait = exits.enter_context(local_server(workspace))
+            token: str | None = token_of(password_of(workspace))
+        else:
+            token = running.token if is_same_server(url, running.prefect_api) else None
+        gc.disable()  # collections take a quarter of the imports' time, and find nothing
+        importlib.import_module(flow_module)
+        gc.freeze()
+        gc.enable()
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogHandler
+
+        exits.enter_context(connected(url, token, wait))
+        exits.callback(APILogHandler().flush)
+        exits.callback(EventsWorker.drain_all, 5)
+        yield
+
+
+@contextmanager
+def connected(url: str, token: str | None, wait: Callable[[], None] | None) -> Iterator[None]:
+    """Use this server once it answers. Prefect hands these settings on to its subprocesses and to Dask's workers."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+
+    login = {PREFECT_API_AUTH_STRING: f"{USER}:{token}"} if token else {}
+    with temporary_settings({PREFECT_API_URL: url} | login):
+        if wait:
+            wait()
+        else:
+            with get_client(sync_client=True) as client:
+                if error := client.api_healthcheck():
+                    raise ServiceError(
+                        f"Your Prefect server at {url} does not answer ({error}). Start it, or unset "
+                        "PREFECT_API_URL in your environment or Prefect profile."
+                    )
+        yield
 
 
 def users_api_url() -> str | None:
@@ -26,51 +71,28 @@ def users_api_url() -> str | None:
     return get_current_settings().api.url
 
 
-def require_server(url: str) -> None:
-    """`url` is the one that Prefect's settings name."""
-    from prefect.client.orchestration import get_client
-
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise ServiceError(
-                f"Your Prefect server at {url} does not answer ({error}). Start it, or unset "
-                "PREFECT_API_URL in your environment or Prefect profile."
-            )
-
-
 @contextmanager
 def local_server(
     workspace: Workspace, port: int = 0, temporary: bool = True
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """The API's URL at once, and a function that waits until it answers, so that the caller can work meanwhile."""
-    database, stamp = workspace.prefect / "prefect.db", workspace.prefect / "schema-version.txt"
     with ExitStack() as exits:
-        # Two servers that create or migrate one database at the same time both fail.
-        creating = exits.enter_context(ExitStack())
-        creating.enter_context(FileLock(workspace.prefect / "create.lock"))
-        current = database.exists() and stamp.exists() and stamp.read_text() == version("prefect")
-        if current:
-            creating.close()
-        elif not database.exists() or (stamp.exists() and not stamp.read_text()):
-            stamp.write_text("")  # says that the database is being made: one that was cut short holds nothing
-            for leftover in workspace.prefect.glob("prefect.db*"):
-                leftover.unlink()
-        environment = _server_environment(workspace, migrate=not current, temporary=temporary)
-        kind = "temporary" if temporary else "prefect"
-        server = exits.enter_context(child_server(kind, port, workspace.prefect, environment))
+        starting = exits.enter_context(ExitStack())
+        migrate = starting.enter_context(prepared(workspace.prefect_database))
+        kind, variables = "temporary" if temporary else "prefect", _variables(workspace, migrate, temporary)
+        server = exits.enter_context(
+            child_server(kind, port, workspace.prefect, password_of(workspace), variables)
+        )
 
         def wait() -> None:
             server.wait("/api/health")
-            if not current:
-                with atomic(stamp) as scratch:
-                    scratch.write_text(version("prefect"))
-            creating.close()
+            starting.close()
 
         yield f"{server.url}/api", wait
 
 
-def _server_environment(workspace: Workspace, migrate: bool, temporary: bool) -> dict[str, str]:
-    return os.environ | {
+def _variables(workspace: Workspace, migrate: bool, temporary: bool) -> dict[str, str]:
+    return {
         "PREFECT_HOME": str(workspace.prefect),
         "PREFECT_PROFILES_PATH": str(workspace.prefect / "profiles.toml"),
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(migrate),

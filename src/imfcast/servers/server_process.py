@@ -1,7 +1,6 @@
-"""A server as a child process: `python -m imfcast.servers.server_process temporary|prefect|mlflow PORT`.
+"""A server as a child process: `python -m imfcast.servers.server_process temporary|prefect|mlflow PORT PARENT`.
 
-It prints its port once it listens, and lives until its standard input closes. That happens however the parent
-ends, so no server is ever left behind.
+It prints its port once it listens, and lives as long as the process PARENT, so no server is ever left behind.
 """
 
 import gc
@@ -10,22 +9,35 @@ import signal
 import socket
 import sys
 import threading
+import time
+from contextlib import suppress
 from typing import Any
+
+import psutil
 
 
 def _app(kind: str) -> Any:
-    if kind == "mlflow":
-        from mlflow.server.fastapi_app import app
+    from imfcast.servers.access import VARIABLE
+    from imfcast.servers.guard import Guard
+    from imfcast.servers.middleware import artifacts_over_http, retrying
 
-        return app
+    password = os.environ[VARIABLE]
+    if kind == "mlflow":
+        from mlflow.server.fastapi_app import create_fastapi_app
+
+        from imfcast.tracking.database import allow_percent_in_install_path
+
+        allow_percent_in_install_path()
+        app = artifacts_over_http(create_fastapi_app(), os.environ["IMFCAST_ARTIFACT_ROOT"])
+        return Guard(app, password, "/health")
     from prefect.server.api.server import create_app
 
-    return create_app(ephemeral=kind == "temporary", final=True)
+    return Guard(retrying(create_app(ephemeral=kind == "temporary", final=True)), password, "/api/health")
 
 
-def _serve(kind: str, port: int) -> None:
+def _serve(kind: str, port: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent still has a state to record
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_follow, args=(psutil.Process(parent),), daemon=True).start()
     listener = socket.create_server(("127.0.0.1", port))
     print(listener.getsockname()[1], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nobody reads the pipe any more, and it would fill
@@ -33,9 +45,7 @@ def _serve(kind: str, port: int) -> None:
     gc.disable()  # collections take a quarter of the start-up, and find nothing
     import uvicorn
 
-    from imfcast.servers.guard import guarded
-
-    server = uvicorn.Server(uvicorn.Config(guarded(_app(kind)), log_level="warning"))
+    server = uvicorn.Server(uvicorn.Config(_app(kind), log_level="warning"))
     gc.freeze()
     gc.enable()
     # Off the main thread, uvicorn leaves the signals alone.
@@ -44,11 +54,13 @@ def _serve(kind: str, port: int) -> None:
     serving.join()
 
 
-def _follow_parent() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(0)  # SQLite is safe against this, and an orderly stop takes seconds
+def _follow(parent: psutil.Process) -> None:
+    """By polling: on Windows, a thread that blocks on a pipe makes the import of numpy hang."""
+    with suppress(psutil.NoSuchProcess):
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    os._exit(0)
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]))
+    _serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

@@ -6,42 +6,26 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 
-from imfcast.workspace.files import atomic
+from imfcast.tracking.database import allow_percent_in_install_path, database_of, open_database
 from imfcast.workspace.home import Workspace
 
 _MAX_PARAMETER = 6000
 
 
-def _sqlite_uri(path: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=path.as_posix()).render_as_string()
-
-
 def tracking_uri(workspace: Workspace) -> str:
-    """MLFLOW_TRACKING_URI, else the workspace's database, which is made here if need be."""
-    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-        return uri
-    database = workspace.mlflow / "mlflow.db"
-    workspace.mlflow.mkdir(exist_ok=True)
-    # A creation that is raced or cut short breaks the database for good, so it only ever appears whole.
-    with FileLock(workspace.mlflow / "create.lock"):
-        if not database.exists():
-            with atomic(database) as scratch:
-                engine = create_sqlalchemy_engine(_sqlite_uri(scratch))
-                _initialize_tables(engine)
-                engine.dispose()
-        MlflowClient(_sqlite_uri(database))  # adds the rows that every store starts with
-    return _sqlite_uri(database)
+    """MLFLOW_TRACKING_URI, else the workspace's database."""
+    allow_percent_in_install_path()
+    chosen = os.environ.get("MLFLOW_TRACKING_URI")
+    if chosen and not (chosen.startswith("sqlite:") and database_of(workspace).exists()):
+        return chosen
+    own = open_database(workspace)  # which may be the very one that the variable names
+    return chosen or own
 
 
 class Store:
@@ -61,11 +45,14 @@ class Store:
         """Where a browser finds the user's own server: its URL, less any password."""
         return re.sub(r"//[^/]*@", "//", self.uri).rstrip("/") if self.uri.startswith("http") else None
 
+    def prefixed(self, name: str) -> str:
+        return f"{self.project}/{name}" if self.project else name
+
     def experiment(self, name: str) -> str:
         """The id of the project's experiment of this name. One that the user has deleted stays deleted."""
-        name = f"{self.project}/{name}" if self.project else name
+        name = self.prefixed(name)
         # A server keeps artifacts in a place of its own; without one, they would land in the current folder.
-        location = None if self.is_remote else (self.workspace.mlflow / "artifacts").as_uri()
+        location = None if self.is_remote else self.workspace.artifacts.as_uri()
         number, attempt = 1, name
         while True:
             found = self.client.get_experiment_by_name(attempt)

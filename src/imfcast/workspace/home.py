@@ -42,8 +42,21 @@ class Workspace:
         return self.root / "mlflow"
 
     @property
+    def artifacts(self) -> Path:
+        return self.mlflow / "artifacts"
+
+    @property
     def prefect(self) -> Path:
         return self.root / "prefect"
+
+    @property
+    def prefect_database(self) -> Path:
+        return self.prefect / "prefect.db"
+
+    @property
+    def password(self) -> Path:
+        """Of its servers."""
+        return self.root / "password"
 
     @property
     def state(self) -> tuple[Path, ...]:
@@ -54,9 +67,13 @@ class Workspace:
         return self.runs / f"{now:%Y%m%d-%H%M%S}-{command}-{uuid.uuid4().hex[:4]}"
 
 
+def workspace_root() -> Path:
+    return Path(os.environ.get("IMFCAST_HOME") or "~/.imfcast").expanduser().absolute()
+
+
 def open_workspace() -> Workspace:
     """The folder that IMFCAST_HOME names, by default ~/.imfcast, made if need be."""
-    root = Path(os.environ.get("IMFCAST_HOME") or "~/.imfcast").expanduser().absolute()
+    root = workspace_root()
     try:
         root.mkdir(parents=True, exist_ok=True, mode=0o700)
     except OSError as error:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from filelock import FileLock, Timeout
 
 from imfcast.errors import SettingsError
-from imfcast.workspace.files import atomic
+from imfcast.workspace.files import write_private
 from imfcast.workspace.home import Workspace
 
 
@@ -18,6 +18,7 @@ class Addresses:
 
     prefect_api: str | None = None
     mlflow_ui: str | None = None
+    token: str = ""  # opens both
 
 
 def served(workspace: Workspace) -> Addresses:
@@ -38,8 +39,7 @@ def serving(workspace: Workspace) -> Iterator[Callable[[Addresses], None]]:
     note = workspace.root / "serve.json"
 
     def announce(addresses: Addresses) -> None:
-        with atomic(note) as scratch:
-            scratch.write_text(json.dumps(asdict(addresses)))
+        write_private(json.dumps(asdict(addresses)), note)
 
     try:
         held = FileLock(workspace.root / "serve.lock").acquire(timeout=1)
@@ -53,3 +53,8 @@ def serving(workspace: Workspace) -> Iterator[Callable[[Addresses], None]]:
             yield announce
         finally:
             note.unlink(missing_ok=True)
+
+
+def is_same_server(url: str, served_url: str | None) -> bool:
+    """Whether an address that the user set is that of a server on loopback."""
+    return served_url is not None and url.replace("//localhost:", "//127.0.0.1:").rstrip("/") == served_url
