@@ -96,7 +96,7 @@ def test_an_export_made_before_the_close_loses_its_last_bar(tmp_path, hour, last
     walk(pd.bdate_range(end="2026-06-01", periods=30)).to_csv(tmp_path / "600519.csv")
     (series,) = load(str(tmp_path / "600519.csv"), SETTINGS, store=tmp_path, now=NOW.replace(hour=hour))
     assert series.bars.index[-1] == pd.Timestamp(last)
-    assert len(series.notices) == (hour == 3)
+    assert ("has not closed yet" in series.notices[0].en) == (hour == 3)
 
 
 def test_the_imports_stay_light():

@@ -1,136 +1,116 @@
-"""Corporate actions: the factors that take splits and dividends out of the price moves.
+"""Corporate actions as the data states them, in a factor, an adjusted close or the ex-rights close.
 
 A *step* is a day's factor over the day before's: 1 on an ordinary day, 2 on a two-for-one split,
-and NaN where the data does not say.
+and NaN where the data does not say. No step depends on a later bar, the first few bars aside.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from imfcast.arrays import Floats, Mask
+from imfcast.data.checks import MARGIN, UNLIMITED_FIRST_BARS
 from imfcast.data.instrument import Instrument
-from imfcast.data.limits import WIDEST, price_limit
-from imfcast.data.quotes import Quotes
+from imfcast.data.limits import WIDEST, price_limit, ticks_per_unit
 from imfcast.data.symbols import is_ambiguous, kind_of, readings
 from imfcast.errors import DataError
-from imfcast.notice import Notice
 
-_MARGIN = 0.02  # limit prices are rounded to the cent
-_UNLIMITED_FIRST_BARS = 5
-_WIDEST_FUND_LIMIT = 0.2
+COLUMNS = ("factor", "adj_close", "pre_close")  # best first
 _ROUNDING = {"factor": 0.0, "adj_close": 1e-5, "pre_close": 1e-4}
-# The share reform of 2005-2007 left large steps that the prices did not mirror.
-_AFTER_SHARE_REFORM = "2008"
+_FIRST_BARS = 20  # judged together: no forecast is made from so few
+_USUAL_GAP = 0.007  # between a close and the next open
 
 
 @dataclass(frozen=True)
-class Adjustment:
-    factor: pd.Series
-    bridged: pd.Series
-    unchecked: bool
-    notices: tuple[Notice, ...]
+class Evidence:
+    steps: list[Floats]  # by each column that the data has, best first
+    ignored: dict[str, Mask]  # by column, the days on which its daily claims were not believed
+    included: Mask  # the days whose factor step the prices seem to include already
 
 
-def stated_steps(bars: pd.DataFrame, column: str) -> pd.Series:
-    """The steps according to one of the columns factor, adj_close and pre_close."""
-    if column not in bars:
-        return pd.Series(np.nan, index=bars.index)
-    stated = bars[column].where(bars[column] > 0)
+def _before(values: Floats) -> Floats:
+    return np.concatenate([[np.nan], values[:-1]])
+
+
+def stated_steps(close: Floats, stated: Floats, column: str) -> Floats:
+    """The steps according to the values of one of `COLUMNS`."""
+    stated = np.where(stated > 0, stated, np.nan)
     if column == "pre_close":
-        steps = bars["close"].shift() / stated
+        steps = _before(close) / stated
     else:
-        level = (stated / bars["close"] if column == "adj_close" else stated).ffill(limit_area="inside")
-        steps = level / level.shift()
-    return steps.mask((steps - 1).abs() < _ROUNDING[column], 1.0)
+        level = stated / close if column == "adj_close" else stated
+        if np.isnan(level).any():
+            level = pd.Series(level).ffill(limit_area="inside").to_numpy()
+        steps = level / _before(level)
+    return np.where(np.abs(steps - 1) < _ROUNDING[column], 1.0, np.where(steps > 0, steps, np.nan))
 
 
-def _gaps(bars: pd.DataFrame) -> pd.Series:
-    return bars["open"] / bars["close"].shift()
+def _claimed_daily(steps: Floats, stated: Floats, column: str) -> Mask:
+    """The actions claimed on the heels of others, as by a column that is adjusted unlike the prices."""
+    # A factor or an adjusted close is rounded, which makes small steps that cancel out.
+    noise = {"factor": 0.003, "adj_close": 0.003 + 0.01 / np.fmax(stated, 0.01), "pre_close": 0.0}[column]
+    claims: Mask = np.abs(steps - 1) > noise
+    if claims.sum() < 3:
+        return np.zeros_like(claims)
+
+    def in_the_last(days: int) -> Floats:
+        return np.convolve(claims, np.ones(days))[: len(claims)]
+
+    run = 2 if column == "pre_close" else 3  # a level that is wrong for a day makes two steps
+    daily: Mask = claims & ((in_the_last(run) == run) | (in_the_last(6) >= 4))
+    daily[:_FIRST_BARS] |= claims[:_FIRST_BARS] & (claims[:_FIRST_BARS].sum() > _FIRST_BARS / 2)
+    return daily
 
 
-def _falls_beyond(gaps: pd.Series, limit: float | NDArray[np.float64]) -> pd.Series:
-    return (1 - gaps - _MARGIN > limit) & (np.arange(len(gaps)) >= _UNLIMITED_FIRST_BARS)
+def _included(steps: Floats, gaps: Floats, by_pre_close: Floats | None) -> Mask:
+    """The steps that the open does not mirror, once those so far, or pre_close, say that it never does."""
+    included = np.zeros(len(steps), bool)
+    at = np.flatnonzero(steps > 1.001)
+    gap = np.log(np.abs(gaps[at]))
+    # The log odds that the gap was ordinary without the step, for gaps with Cauchy's fat tails.
+    odds = np.log1p(((gap + np.log(steps[at])) / _USUAL_GAP) ** 2) - np.log1p((gap / _USUAL_GAP) ** 2)
+    odds = np.clip(odds, -3, 3)
+    denied = False if by_pre_close is None else by_pre_close[at] == 1
+    included[at] = (odds > -1) & (np.cumsum(odds) > 5) | (odds > 0) & denied
+    return included
 
 
-def _already_applied(bars: pd.DataFrame, steps: pd.Series) -> bool:
-    """Whether factors come with prices that already include them, as some exports have it."""
-    steps = steps[(steps - 1).abs() > 1e-3].loc[_AFTER_SHARE_REFORM:]
-    if steps.empty:
+def evidence(columns: Mapping[str, Floats], *, quoted: bool = False) -> Evidence:
+    """What these columns say of corporate actions. `quoted`: the prices are known not to include them."""
+    close = columns["close"]
+    steps = {name: stated_steps(close, columns[name], name) for name in COLUMNS if name in columns}
+    ignored = {name: _claimed_daily(steps[name], columns[name], name) for name in steps}
+    believed = {name: np.where(ignored[name], np.nan, steps[name]) for name in steps}
+    included = np.zeros(len(close), bool)
+    if "factor" not in believed or quoted:
+        return Evidence([*believed.values()], ignored, included)
+    opens = columns.get("open", close)
+    gaps = np.where(opens > 0, opens, close) / _before(close)
+    included = _included(believed["factor"], gaps, believed.get("pre_close"))
+    return Evidence([np.where(included, 1.0, np.nan), *believed.values()], ignored, included)
+
+
+def _on_ticks(prices: Floats, ticks: int) -> bool:
+    return bool(np.mean(np.abs(prices * ticks - np.round(prices * ticks)) < 0.26) > 0.97)
+
+
+def includes_factor(symbol: str, prices: Floats, factor: Floats) -> bool:
+    """Whether the prices are the quoted ones times `factor`, as Qlib's are. The first bars tell."""
+    prices, factor = prices[:_FIRST_BARS], factor[:_FIRST_BARS]
+    if not (factor > 0).all() or (factor == 1).all():
         return False
-    gaps = _gaps(bars)[steps.index]
-    telling = steps.max() > 1.15 or (stated_steps(bars, "pre_close")[steps.index] == 1).all()
-    return bool(telling and np.log(gaps).abs().sum() < 0.5 * np.log(gaps * steps).abs().sum())
-
-
-def _steps(bars: pd.DataFrame, quotes: Quotes) -> tuple[pd.Series, list[Notice]]:
-    label = quotes.label
-    if quotes.factors is not None:
-        days = quotes.factors.index.union(bars.index)
-        bars = bars.assign(factor=quotes.factors.reindex(days).ffill(limit_area="inside"))
-    steps = stated_steps(bars, "factor")
-    if kind_of(quotes.symbol) == "index" or (quotes.adjusted and steps.isna().all()):
-        return pd.Series(1.0, index=bars.index), []
-    if _already_applied(bars, steps):
-        return pd.Series(1.0, index=bars.index), [
-            Notice(
-                f"{label}: the prices do not move when the factors do, so they count as adjusted already.",
-                f"{label}：复权因子变动时价格并未除权，故视为已复权，未再使用因子。",
-            )
-        ]
-    steps = steps.fillna(stated_steps(bars, "adj_close")).fillna(stated_steps(bars, "pre_close"))
-    missing = steps.index[1:][steps.isna().to_numpy()[1:]]
-    if missing.empty or (len(missing) == len(bars) - 1 and quotes.factors is None):
-        return steps, []
-    first, last = f"{missing[0]:%Y-%m-%d}", f"{missing[-1]:%Y-%m-%d}"
-    return steps, [
-        Notice(
-            f"{label}: the adjustment factors do not cover {len(missing)} bar(s) from {first} to {last}. "
-            "Dividends there count as price moves until the factors are brought up to date.",
-            f"{label}：{first} 至 {last} 有 {len(missing)} 根K线缺少复权因子，其间的分红会被当作涨跌，"
-            "请更新复权因子。",
-        )
-    ]
-
-
-def _bridge_notices(label: str, bars: pd.DataFrame, bridged: pd.Series) -> list[Notice]:
-    if not bridged.any():
-        return []
-    falls = [f"{day:%Y-%m-%d} ({gap - 1:.0%})" for day, gap in _gaps(bars)[bridged].dropna().items()]
-    listed = ", ".join(falls if len(falls) <= 6 else ["…", *falls[-6:]])
-    return [
-        Notice(
-            f"{label} opened below its price limit on {listed}: taken as a split or other corporate action, "
-            "bridged, and left out of training and scoring.",
-            f"{label} 在 {listed} 的开盘跌幅超过跌停限制，视为除权并已衔接，当日不参与训练和评分。",
-        )
-    ]
-
-
-def adjust(bars: pd.DataFrame, quotes: Quotes) -> Adjustment:
-    """The data's own factors where it has them; elsewhere a fall that no limit allows is bridged."""
-    known = bars["bridged"] > 0 if "bridged" in bars else pd.Series(False, index=bars.index)
-    if "bridged" in bars and "factor" in bars and (bars["factor"] > 0).all():
-        # Bars that have been through here before keep their factors to the last bit.
-        factor = bars["factor"] / bars["factor"].iloc[0]
-        unstated = (factor.diff() == 0) & (not quotes.adjusted)
-        notices: list[Notice] = []
-    else:
-        steps, notices = _steps(bars, quotes)
-        factor, unstated = steps.fillna(1.0).cumprod(), steps.isna()
-    limit = price_limit(quotes.symbol, bars.index.to_numpy("datetime64[D]"))
-    if kind_of(quotes.symbol) == "fund":
-        limit[:] = _WIDEST_FUND_LIMIT
-    gaps = _gaps(bars)
-    found = unstated & _falls_beyond(gaps, limit)
-    return Adjustment(
-        factor=factor / gaps.where(found, 1.0).cumprod(),
-        bridged=known | found,
-        unchecked=not quotes.identified and bool(unstated.iloc[1:].any()),
-        notices=(*notices, *_bridge_notices(quotes.label, bars, known | found)),
-    )
+    ticks, given = ticks_per_unit(symbol), np.isfinite(prices)
+    between_ticks = not _on_ticks(prices[given], ticks)
+    undone = (prices / factor[:, None])[given]
+    if len(np.unique(np.round(undone * ticks))) >= 12 and _on_ticks(undone, ticks):
+        # Adjusted prices that were rounded again are on ticks too, but quoted ones do not divide so evenly.
+        return between_ticks or bool(factor[0] > 1.9 and kind_of(symbol) == "stock")
+    # Qlib starts each stock at 1, and its factor, a quotient of two prices, wavers in the last digits.
+    change = np.abs(np.diff(factor) / factor[1:])
+    return between_ticks and bool(prices[0, -1] == 1 or np.sum((change > 0) & (change < 1e-5)) > 3)
 
 
 def require_adjusted(series: Instrument, since: date) -> None:
@@ -138,13 +118,14 @@ def require_adjusted(series: Instrument, since: date) -> None:
     if not series.unchecked:
         return
     bars, symbol = series.bars, series.symbol
-    gaps = _gaps(bars) * bars["factor"] / bars["factor"].shift()
+    gaps = bars["open"] * bars["factor"] / (bars["close"] * bars["factor"]).shift()
     if is_ambiguous(symbol):
         index, stock = readings(symbol)
-        split = _falls_beyond(gaps, price_limit(stock, bars.index.to_numpy("datetime64[D]")))
+        limit = price_limit(stock, bars.index.to_numpy("datetime64[D]"))
         remedy = f"Say whether it is the stock (--symbol {stock}) or the index (--symbol {index})"
     else:
-        split, remedy = _falls_beyond(gaps, WIDEST), "Give its symbol (--symbol 600519.SH)"
+        limit, remedy = np.array(WIDEST), "Give its symbol (--symbol 600519.SH)"
+    split = (1 - gaps - MARGIN > limit) & (np.arange(len(gaps)) >= UNLIMITED_FIRST_BARS)
     falls = gaps[split].loc[pd.Timestamp(since) :]
     if not falls.empty:
         raise DataError(

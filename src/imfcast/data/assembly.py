@@ -1,17 +1,23 @@
 """The one way from quotes, wherever they came from, to a series."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from imfcast.data import cleaning
-from imfcast.data.actions import adjust
-from imfcast.data.calendar import Schedule, calendar_for
+from imfcast.data.adjustment import HeldBackError, adjust
+from imfcast.data.calendar import Schedule, TradingCalendar, calendar_for
+from imfcast.data.clock import finished_at
 from imfcast.data.instrument import Instrument
-from imfcast.data.quotes import EVIDENCE, PRICES, Quotes
+from imfcast.data.quotes import EVIDENCE, PRICES, Columns, Quotes
+from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError
+from imfcast.notice import Notice
+
+__all__ = ["HeldBackError", "NoBarsError", "assemble"]
 
 
 class NoBarsError(DataError):
@@ -30,8 +36,49 @@ def _until(quotes: Quotes, as_of: date) -> Quotes:
     return replace(quotes, rows=rows, factors=factors)
 
 
+def _finished(
+    bars: Columns, quotes: Quotes, calendar: TradingCalendar, now: datetime
+) -> tuple[Columns, list[Notice]]:
+    """Without a last bar whose session was still open when it was read, or when its file was saved."""
+    label, day, zone = quotes.label, bars.days[-1].item(), ZoneInfo(calendar.timezone)
+    today = now.astimezone(zone).date()
+    if day > today:
+        first = bars.days[bars.days > np.datetime64(today)][0].item()
+        notice = Notice(
+            f"{label} has a bar dated {first}, and today is {today}. Correct the date, or data.date_order.",
+            f"{label} 含有日期为 {first} 的K线，而今天是 {today}。请更正该日期或 data.date_order。",
+        )
+        raise HeldBackError(quotes.symbol, first, notice)
+    # A file that seems older than its last bar's day has lost its date in a copy.
+    saved = quotes.saved if quotes.saved and quotes.saved.astimezone(zone).date() >= day else now
+    if min(now, saved).date() > day + timedelta(days=1):
+        return bars, []
+    finished = finished_at(quotes.symbol, calendar, day)
+    if now < finished:
+        notice = Notice(
+            f"{label}: the bar of {day} is left out, as the market has not closed yet.",
+            f"{label}：{day} 尚未收盘，当日K线未使用。",
+        )
+    elif saved < finished:
+        at = f"{saved.astimezone(zone):%H:%M} ({zone})"
+        notice = Notice(
+            f"{label}: the bar of {day} is left out, as the file was saved at {at}, before the market closed. "
+            "Export it again.",
+            f"{label}：文件保存于 {at}，当时尚未收盘，{day} 的K线未使用。请重新导出。",
+        )
+    else:
+        return bars, []
+    if len(bars) == 1:
+        raise NoBarsError(notice.en)
+    return bars[:-1], [notice]
+
+
 def assemble(
-    quotes: Quotes, holidays: Sequence[date], as_of: date | None, published: Schedule | None = None
+    quotes: Quotes,
+    settings: DataSettings,
+    now: datetime,
+    as_of: date | None = None,
+    published: Schedule | None = None,
 ) -> Instrument:
     """Cut at `as_of` first, so that nothing later bears on the cleaning, the factors or the calendar."""
     if as_of is not None:
@@ -39,24 +86,29 @@ def assemble(
     label = quotes.label
     rows, unclosed = cleaning.with_a_close(quotes.rows, label)
     rows = cleaning.one_row_a_day(rows, label)
-    cleaning.require_daily(rows.index, label)
-    rows = cleaning.traded(rows)
-    if rows.empty:
+    bars = Columns(
+        rows.index.to_numpy("datetime64[D]"), dict(zip(rows.columns, rows.to_numpy(float).T, strict=True))
+    )
+    cleaning.require_daily(bars.days, label)
+    bars = cleaning.traded(bars)
+    if not len(bars):
         raise NoBarsError(f"{label} has no day with a closing price. Export it again.")
-    rows, subtracted = cleaning.after_negative_prices(rows, label)
-    rows, repaired = cleaning.whole_bars(rows, label)
-    rows, no_volume = cleaning.with_usable_volume(rows, label)
-    adjustment = adjust(rows, replace(quotes, adjusted=quotes.adjusted or bool(subtracted)))
+    bars, subtracted = cleaning.after_negative_prices(bars, label)
+    calendar = calendar_for(quotes.symbol, bars.days, settings.holidays, published)
+    bars, unfinished = _finished(bars, quotes, calendar, now)
+    quotes = replace(quotes, adjusted=quotes.adjusted or bool(subtracted))
+    adjusted = adjust(bars, quotes, settings.trusted_dates)
+    bars, repaired = cleaning.whole_bars(adjusted.bars, label)
+    bars, no_volume = cleaning.with_usable_volume(bars, label)
 
-    core = [column for column in (*PRICES, "volume") if column in rows]
-    others = rows.drop(columns=[*core, *EVIDENCE], errors="ignore").dropna(axis=1, how="all")
-    bars = pd.concat(
-        [rows[core].assign(factor=adjustment.factor, bridged=adjustment.bridged), others], axis=1
-    )
-    notices = (*quotes.notices, *unclosed, *subtracted, *repaired, *no_volume, *adjustment.notices)
+    values = bars.values
+    core = [name for name in (*PRICES, "volume", "factor") if name in values]
+    others = [name for name in values if name not in (*core, *EVIDENCE) and not np.isnan(values[name]).all()]
+    numbers = np.array([values[name] for name in (*core, *others)])
+    frame = pd.DataFrame(numbers.T, bars.index, [*core, *others], copy=False)
+    frame.insert(len(core), "bridged", values["bridged"])
     # Plain values only: pandas writes these into Parquet files as JSON.
-    bars.attrs = {"symbol": quotes.symbol, "name": quotes.name, "unchecked": adjustment.unchecked}
-    calendar = calendar_for(quotes.symbol, bars.index.to_numpy("datetime64[D]"), holidays, published)
-    return Instrument(
-        quotes.symbol, bars, calendar, quotes.name, quotes.source, notices, adjustment.unchecked
-    )
+    frame.attrs = {"symbol": quotes.symbol, "name": quotes.name, "unchecked": adjusted.unchecked}
+    frame.attrs |= {"adjusted": True} if quotes.adjusted else {}
+    notices = (*quotes.notices, *unclosed, *subtracted, *unfinished, *repaired, *no_volume, *adjusted.notices)
+    return Instrument(quotes.symbol, frame, calendar, quotes.name, quotes.source, notices, adjusted.unchecked)

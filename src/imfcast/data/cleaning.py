@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from imfcast.data.quotes import PRICES
+from imfcast.arrays import Days
+from imfcast.data.quotes import PRICES, Columns
 from imfcast.errors import DataError
 from imfcast.notice import Notice
 
@@ -14,7 +15,9 @@ _PERIODS = ((300, "yearly"), (80, "quarterly"), (25, "monthly"), (5, "weekly"))
 
 def with_a_close(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notice]]:
     """An empty row is a day without trading. One that has an open but no close is a loss worth a word."""
-    closed = rows["close"].notna() & (rows["close"] != 0)
+    closed = np.abs(rows["close"].to_numpy()) > 0
+    if closed.all():
+        return rows, []
     lost = rows.index[~closed & (rows["open"] > 0)].difference(rows.index[closed]) if "open" in rows else []
     if not len(lost):
         return rows[closed], []
@@ -29,15 +32,16 @@ def with_a_close(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Not
 
 def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
     """Ascending rows indexed by day. Repeats are dropped; rows of one day that disagree are refused."""
-    rows = rows.sort_index(kind="stable")
-    days = rows.index.normalize()
-    if rows.index.nunique() > 1.5 * days.nunique():
+    rows = rows if rows.index.is_monotonic_increasing else rows.sort_index(kind="stable")
+    days = rows.index.to_numpy("datetime64[D]")
+    distinct = np.count_nonzero(np.diff(days)) + 1
+    if distinct < len(rows) and rows.index.nunique() > 1.5 * distinct:
         raise DataError(f"{label} holds intraday data, several times a day. Export daily bars (日线).")
-    rows = rows.set_axis(pd.DatetimeIndex(days.to_numpy("datetime64[us]"), name="date"))
-    if rows.index.is_unique:
+    rows = rows.set_axis(pd.DatetimeIndex(days.astype("datetime64[us]"), name="date"))
+    if distinct >= len(rows):
         return rows
     compared = [column for column in (*PRICES, "volume") if column in rows] or list(rows)
-    rows = rows[~rows[compared].reset_index().duplicated().to_numpy()]
+    rows = _with_the_latest_last_row(rows[~rows[compared].reset_index().duplicated().to_numpy()])
     if rows.index.is_unique:
         return rows
     day = rows.index[rows.index.duplicated()][0]
@@ -49,16 +53,26 @@ def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
     raise DataError(f"{label} has conflicting rows for {day:%Y-%m-%d}. Keep the right one only.")
 
 
-def require_daily(days: pd.DatetimeIndex, label: str) -> None:
+def _with_the_latest_last_row(rows: pd.DataFrame) -> pd.DataFrame:
+    """Some feeds repeat the last day as it stood a little later: with the same open, and more volume."""
+    last = rows.loc[rows.index[-1] :]
+    if "volume" not in rows or "open" not in rows or len(last) != 2:
+        return rows
+    if last["open"].nunique() > 1 or last["volume"].nunique() < 2:
+        return rows
+    return pd.concat([rows.iloc[:-2], last.iloc[[last["volume"].argmax()]]])
+
+
+def require_daily(days: Days, label: str) -> None:
     if len(days) < 4:
         return
-    usual_gap = np.median(np.diff(days.to_numpy("datetime64[D]")).astype(int))
+    usual_gap = np.median(np.diff(days).astype(int))
     for gap, period in _PERIODS:
         if usual_gap >= gap:
             raise DataError(
                 f"{label} holds {period} bars, and forecasts need daily ones. Export daily bars (日线)."
             )
-    weekdays = np.bincount(days.day_of_week, minlength=7)
+    weekdays = np.bincount((days.astype(int) + 3) % 7, minlength=7)  # from Monday
     if weekdays[6] > max(3, 4 * weekdays[4]):
         raise DataError(
             f"{label} has bars on Sundays and none on Fridays, so its times are in another time zone. "
@@ -66,34 +80,36 @@ def require_daily(days: pd.DatetimeIndex, label: str) -> None:
         )
 
 
-def traded(rows: pd.DataFrame) -> pd.DataFrame:
+def traded(bars: Columns) -> Columns:
     """Without the rows by which vendors mark a suspension or fill a holiday."""
-    if "status" in rows:
-        rows = rows[rows["status"] != 0]
-    if "bridged" in rows:
-        return rows  # cleaned before, and a volume of 0 now stands for a missing one
-    prices = rows[[column for column in PRICES if column in rows]].replace(0, np.nan)
-    flat = prices.max(axis=1) == prices.min(axis=1)
-    volume = rows["volume"] if "volume" in rows else pd.Series(np.nan, index=rows.index)
+    if "status" in bars.values:
+        bars = bars[bars.values["status"] != 0]
+    if "bridged" in bars.values or not len(bars):
+        return bars  # cleaned before, and a volume of 0 now stands for a missing one
+    volume = bars.values.get("volume", np.full(len(bars), np.nan))
+    if (volume > 0).all():
+        return bars
+    flat = np.nanmax(bars.prices, axis=1) == np.nanmin(bars.prices, axis=1)
     # Some indices never report a volume or a range, so only their disappearance means anything.
-    no_volume = (volume == 0) & (volume > 0).cummax()
-    no_range = flat & ~(volume > 0) & (~flat).cummax()
-    return rows[~((no_volume | no_range) & (rows["close"].diff() == 0))]
+    no_volume = (volume == 0) & np.maximum.accumulate(volume > 0)
+    no_range = flat & ~(volume > 0) & np.maximum.accumulate(~flat)
+    return bars[~((no_volume | no_range) & (np.diff(bars.values["close"], prepend=np.nan) == 0))]
 
 
-def after_negative_prices(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notice]]:
+def after_negative_prices(bars: Columns, label: str) -> tuple[Columns, list[Notice]]:
     """The usable end of prices that were forward-adjusted by subtracting dividends."""
-    negative = (rows[[column for column in PRICES if column in rows]] < 0).any(axis=1)
-    if not negative.any():
-        return rows, []
-    distorted = negative | (rows["close"].pct_change().abs() > _LARGEST_TRUE_MOVE)
-    kept = rows.iloc[np.flatnonzero(distorted)[-1] + 1 :]
-    if kept.empty:
+    negative = (bars.prices < 0).any(axis=1)
+    if negative.sum() < 2 and not negative[0]:
+        return bars, []  # one alone is a wild price like any other
+    close = bars.values["close"]
+    distorted = negative | np.append(False, np.abs(close[1:] / close[:-1] - 1) > _LARGEST_TRUE_MOVE)
+    kept = bars[np.flatnonzero(distorted)[-1] + 1 :]
+    if not len(kept):
         raise DataError(
             f"{label} has negative prices, from forward adjustment by subtraction, and no usable bars "
             "after them. Export it unadjusted (不复权) or backward-adjusted (后复权)."
         )
-    since, dropped = f"{kept.index[0]:%Y-%m-%d}", len(rows) - len(kept)
+    since, dropped = kept.days[0], len(bars) - len(kept)
     return kept, [
         Notice(
             f"{label} has negative prices: it was forward-adjusted by subtraction, which inflates early "
@@ -104,56 +120,56 @@ def after_negative_prices(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame,
     ]
 
 
-def whole_bars(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notice]]:
+def whole_bars(bars: Columns, label: str) -> tuple[Columns, list[Notice]]:
     """With all four prices on every bar, and the high and the low enclosing the others."""
-    quoted = rows.reindex(columns=list(PRICES)).replace(0, np.nan)
-    notices = []
-    if absent := ", ".join(column for column in PRICES if quoted[column].isna().all()):
+    quoted = bars.prices.T
+    missing = np.isnan(quoted)
+    never, notices = missing.all(axis=1), []
+    if absent := ", ".join(np.array(PRICES)[never]):
         notices.append(
             Notice(f"{label} has no {absent}: the close stands in.", f"{label} 缺少 {absent}，以收盘价代替。")
         )
-    patchy = quoted.dropna(axis=1, how="all").isna().any(axis=1)
-    if count := int(patchy.sum()):
-        first = f"{patchy.idxmax():%Y-%m-%d}"
+    if count := len(patchy := bars.days[missing[~never].any(axis=0)]):
         notices.append(
             Notice(
-                f"{label} lacks an open, high or low on {count} day(s) from {first}: the close stands in.",
-                f"{label}：自 {first} 起有 {count} 天缺少开盘价、最高价或最低价，以收盘价代替。",
+                f"{label} lacks an open, high or low on {count} day(s) from {patchy[0]}: the close stands in.",
+                f"{label}：自 {patchy[0]} 起有 {count} 天缺少开盘价、最高价或最低价，以收盘价代替。",
             )
         )
-    high, low = quoted.max(axis=1), quoted.min(axis=1)
+    high, low = np.fmax.reduce(quoted), np.fmin.reduce(quoted)
     # Less than this is rounding.
-    wrong = (high > quoted["high"] * 1.002) | (low < quoted["low"] * 0.998)
-    if count := int(wrong.sum()):
-        first = f"{wrong.idxmax():%Y-%m-%d}"
-        if count > max(5, len(rows) / 2):
+    if count := len(wrong := bars.days[(high > quoted[1] * 1.002) | (low < quoted[2] * 0.998)]):
+        if count > max(5, len(bars) / 2):
             raise DataError(
-                f"{label}: the high and low do not enclose the open and close on {count} days, from {first}. "
-                "Check the column names, and that all four prices are adjusted alike."
+                f"{label}: the high and low do not enclose the open and close on {count} days, from "
+                f"{wrong[0]}. Check the column names, and that all four prices are adjusted alike."
             )
         notices.append(
             Notice(
                 f"{label}: the high or low was widened to enclose the other prices on {count} day(s), "
-                f"from {first}.",
-                f"{label}：自 {first} 起有 {count} 天的最高价或最低价与其他价格矛盾，已修正。",
+                f"from {wrong[0]}.",
+                f"{label}：自 {wrong[0]} 起有 {count} 天的最高价或最低价与其他价格矛盾，已修正。",
             )
         )
-    return rows.assign(open=quoted["open"].fillna(rows["close"]), high=high, low=low), notices
+    whole = {"open": np.where(missing[0], quoted[3], quoted[0]), "high": high, "low": low}
+    return Columns(bars.days, bars.values | whole), notices
 
 
-def with_usable_volume(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notice]]:
-    if "volume" in rows and (rows["volume"] > 0).any():
-        # Negative volumes are overflows at the vendor's end, on days whose prices are right.
-        unknown = ~(rows["volume"] >= 0)
-        count, first = int(unknown.sum()), f"{unknown.idxmax():%Y-%m-%d}"
+def with_usable_volume(bars: Columns, label: str) -> tuple[Columns, list[Notice]]:
+    others = {name: column for name, column in bars.values.items() if name != "volume"}
+    volume = bars.values.get("volume", np.zeros(0))
+    if not (volume > 0).any():
         notice = Notice(
-            f"{label}: the volume is missing or negative on {count} day(s) from {first}, and is taken as 0.",
-            f"{label}：自 {first} 起有 {count} 天的成交量缺失或为负，按 0 处理。",
-        )
-        return rows.assign(volume=rows["volume"].mask(unknown, 0.0)), [notice] if count else []
-    return rows.drop(columns="volume", errors="ignore"), [
-        Notice(
             f"{label} has no volume, so the features that need it are left out.",
             f"{label} 没有成交量，相关特征未使用。",
         )
-    ]
+        return Columns(bars.days, others), [notice]
+    # Negative volumes are overflows at the vendor's end, on days whose prices are right.
+    unknown = bars.days[~(volume >= 0)]
+    if not len(unknown):
+        return bars, []
+    notice = Notice(
+        f"{label}: the volume is missing or negative on {len(unknown)} day(s) from {unknown[0]}, and is taken as 0.",
+        f"{label}：自 {unknown[0]} 起有 {len(unknown)} 天的成交量缺失或为负，按 0 处理。",
+    )
+    return Columns(bars.days, others | {"volume": np.fmax(volume, 0.0)}), [notice]

@@ -3,21 +3,20 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pandas as pd
 
 from imfcast.data import sample
-from imfcast.data.assembly import NoBarsError, assemble
-from imfcast.data.calendar import last_closed_day
+from imfcast.data.assembly import HeldBackError, NoBarsError, assemble
 from imfcast.data.files.reader import FACTOR_MARK, read_file, read_number, read_quotes
 from imfcast.data.files.sheet import SUFFIXES, from_dataframe, require_readable
 from imfcast.data.files.table import listed
 from imfcast.data.instrument import Instrument
 from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
-from imfcast.data.symbols import is_ambiguous, is_mainland, kind_of, parse_code, readings
+from imfcast.data.symbols import is_ambiguous, kind_of, parse_code, readings
 from imfcast.errors import DataError, SettingsError
 from imfcast.notice import Notice
 
@@ -99,24 +98,18 @@ def _quotes(spec: str | os.PathLike[str], symbol: str | None, settings: DataSett
     return read_file(_path(spec), symbol, settings)
 
 
-def _without_open_session(quotes: Quotes, now: datetime) -> Quotes:
-    """An export made during trading hours ends with a bar that is still changing."""
-    today = last_closed_day(now) + timedelta(days=1)
-    days = quotes.rows.index.normalize()
-    if not is_mainland(quotes.symbol) or days.max().date() != today or days.min() == days.max():
-        return quotes
-    notice = Notice(
-        f"{quotes.label}: the bar of {today} is left out, as the market has not closed yet.",
-        f"{quotes.label}：{today} 尚未收盘，当日K线未使用。",
-    )
-    return replace(quotes, rows=quotes.rows[days < days.max()], notices=(*quotes.notices, notice))
-
-
 def load(
-    spec: str, settings: DataSettings, *, store: Path, now: datetime, as_of: date | None = None
+    spec: str,
+    settings: DataSettings,
+    *,
+    store: Path,
+    now: datetime,
+    as_of: date | None = None,
+    held_back: list[HeldBackError] | None = None,
 ) -> list[Instrument]:
     """The series of a code, a file or the sample, as they stood on `as_of`.
 
+    `held_back` collects the errors of a file's symbols whose last bar is refused, and lets the others through.
     Safe to call from several threads and processes with one `store`.
     """
     if now.utcoffset() is None:
@@ -128,17 +121,16 @@ def load(
     series, absent = [], []
     for quotes in _quotes(spec, settings.symbol, settings):
         try:
-            closed = (
-                _without_open_session(quotes, now)
-                if as_of is None or as_of > last_closed_day(now)
-                else quotes
-            )
-            series.append(assemble(closed, settings.holidays, as_of))
+            series.append(assemble(quotes, settings, now, as_of))
         except NoBarsError as error:
             absent.append((quotes.symbol, error))
-    if not series:
+        except HeldBackError as error:
+            if held_back is None:
+                raise
+            held_back.append(error)
+    if not series and not held_back:
         raise absent[0][1]
-    if absent:
+    if absent and series:
         symbols = listed([symbol for symbol, _ in absent])
         notice = Notice(f"Left out for having no bars: {symbols}.", f"以下代码没有K线，已略过：{symbols}。")
         series[0] = replace(series[0], notices=(*series[0].notices, notice))
@@ -155,7 +147,11 @@ def _only(found: list[Quotes], label: str) -> Quotes:
 
 
 def from_frame(
-    frame: pd.DataFrame, symbol: str | None, settings: DataSettings, as_of: date | None = None
+    frame: pd.DataFrame,
+    symbol: str | None,
+    settings: DataSettings,
+    as_of: date | None = None,
+    now: datetime | None = None,
 ) -> Instrument:
     """A series from a DataFrame with a date index or column: a user's own, or bars read earlier."""
     if not isinstance(frame, pd.DataFrame):
@@ -164,7 +160,7 @@ def from_frame(
         )
     sheet = from_dataframe(frame, symbol or "The DataFrame")
     found = read_quotes(sheet, symbol or settings.symbol, settings, stem="", source="frame")
-    return assemble(_only(found, sheet.label), settings.holidays, as_of)
+    return assemble(_only(found, sheet.label), settings, now or datetime.now(UTC), as_of)
 
 
 def read_bars(
@@ -177,7 +173,7 @@ def read_bars(
     """
     settings = settings or DataSettings()
     quotes = _only(_quotes(path, symbol or settings.symbol, settings), Path(path).name)
-    series = assemble(quotes, settings.holidays, None)
+    series = assemble(quotes, settings, datetime.now(UTC))
     series.bars.attrs["notices"] = [notice.en for notice in series.notices]
     return series.bars
 

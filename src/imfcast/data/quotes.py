@@ -1,9 +1,12 @@
 """One symbol's rows as a file or a source gave them, before any cleaning."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
+from imfcast.arrays import Days, Floats, Mask
 from imfcast.notice import Notice
 
 PRICES = ("open", "high", "low", "close")
@@ -16,8 +19,9 @@ class Quotes:
     """`rows` is indexed by timestamp, in any order, and has float columns: close, and any others.
 
     `label` names the data in messages. `identified` says that `symbol` names a security, and is no
-    mere file name. `adjusted` says that the data declares its prices to be adjusted already.
-    `factors` are adjustment factors by date that came apart from the rows.
+    mere file name. `adjusted` says that the data declares its prices to be adjusted already, `quoted`
+    that they are known not to be, and `checked` that imfcast has ruled out a split among them before.
+    `factors` are adjustment factors by date that came apart from the rows. `saved` is when a file was.
     """
 
     symbol: str
@@ -29,3 +33,33 @@ class Quotes:
     adjusted: bool = False
     factors: pd.Series | None = None
     notices: tuple[Notice, ...] = ()
+    quoted: bool = False
+    checked: bool = False
+    saved: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Ascending bars as arrays by name, on which cleaning takes a tenth of the time that a DataFrame takes."""
+
+    days: Days
+    values: dict[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    def __getitem__(self, rows: Mask | slice) -> "Columns":
+        if isinstance(rows, np.ndarray) and rows.all():
+            return self
+        return Columns(self.days[rows], {name: column[rows] for name, column in self.values.items()})
+
+    @property
+    def index(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.days.astype("datetime64[us]"), name="date", copy=False)
+
+    @property
+    def prices(self) -> Floats:
+        """Open, high, low and close as (bar, 4), NaN where one is missing or 0."""
+        absent = np.full(len(self), np.nan)
+        prices = np.array([self.values.get(name, absent) for name in PRICES])
+        return np.where(prices == 0, np.nan, prices).T

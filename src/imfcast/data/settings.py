@@ -34,6 +34,10 @@ class DataSettings(Section):
         default=(),
         description="Weekdays on which the market is closed. List a year's holidays in full, or not at all.",
     )
+    trusted_dates: tuple[date, ...] = Field(
+        default=(),
+        description="Dates on which a seemingly impossible bar is right, and is taken as a change of level.",
+    )
     source: Literal["auto", "tushare", "baostock"] = Field(
         default="auto",
         description="Who serves codes. auto: Tushare where a token may read the series, else baostock.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +25,8 @@ NAMELESS = "series"
 def read_file(path: Path, symbol: str | None, settings: DataSettings) -> list[Quotes]:
     sheet = read_sheet(path, settings.columns)
     found = read_quotes(sheet, symbol, settings, stem=path.stem, source="file")
+    saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    found = [replace(quotes, saved=saved) for quotes in found]
     beside = (path.with_name(f"{path.stem}{FACTOR_MARK}{suffix}") for suffix in SUFFIXES)
     factor_file = next((candidate for candidate in beside if candidate.is_file()), None)
     if factor_file is None:
@@ -169,7 +172,7 @@ def _named(quotes: Quotes, wanted: str | None, sheet: Sheet, stem: str) -> Quote
     if "bridged" in quotes.rows:
         unchecked = sheet.attrs.get("unchecked", quotes.rows.get("factor", pd.Series()).nunique() == 1)
         identified = identified and not (unchecked and symbol == earlier)
-        quotes = replace(quotes, adjusted=not unchecked)
+        quotes = replace(quotes, checked=not unchecked, adjusted=quotes.adjusted or "adjusted" in sheet.attrs)
     label = quotes.label if stem else symbol
     return replace(
         quotes, symbol=symbol, identified=identified, label=label, name=quotes.name or sheet.attrs.get("name")

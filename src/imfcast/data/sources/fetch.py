@@ -96,9 +96,15 @@ def fetch(symbol: str, settings: DataSettings, root: Path, now: datetime, as_of:
             f"Cannot keep bars in {root}: {error.strerror}. Check the disk and its access."
         ) from None
     quotes = Quotes(
-        symbol, history.stored.bars, symbol, history.source.title.lower(), name, notices=history.notices
+        symbol,
+        history.stored.bars,
+        symbol,
+        history.source.title.lower(),
+        name,
+        notices=history.notices,
+        quoted=True,
     )
-    series = assemble(quotes, settings.holidays, until, published)
+    series = assemble(quotes, settings, now, until, published)
     end = series.bars.index[-1].date()
     missing = series.calendar.sessions_between(end, until)
     if not (missing and history.online):

@@ -59,9 +59,13 @@ def _require_whole(source: Source, symbol: str, fetched: pd.DataFrame, stored: p
         )
 
 
+def _steps(bars: pd.DataFrame, column: str) -> pd.Series:
+    return pd.Series(stated_steps(bars["close"].to_numpy(), bars[column].to_numpy(), column), bars.index)
+
+
 def _factors_lag(bars: pd.DataFrame) -> bool:
     """Whether a factor is missing, or pre_close shows a corporate action that the factors do not."""
-    unreflected = (stated_steps(bars, "pre_close") != 1) & (stated_steps(bars, "factor") == 1)
+    unreflected = (_steps(bars, "pre_close") != 1) & (_steps(bars, "factor") == 1)
     return bool(unreflected.any() or bars["factor"].isna().any())
 
 
@@ -72,5 +76,5 @@ def _with_factors(source: Source, symbol: str, bars: pd.DataFrame, last: date) -
     bars = bars.assign(factor=factors)
     # A factor that has not caught up with an ex-date yields to pre_close, and is asked for again.
     recent = bars.iloc[-OVERLAP:]
-    late = ((stated_steps(recent, "pre_close") - 1).abs() > 0) & (stated_steps(recent, "factor") == 1)
+    late = ((_steps(recent, "pre_close") - 1).abs() > 0) & (_steps(recent, "factor") == 1)
     return bars.assign(factor=bars["factor"].mask(bars.index >= late.idxmax())) if late.any() else bars
