@@ -1,1 +1,1 @@
-"""Prefect tasks: thin wrappers that give each stage of the library a record of its own."""
+"""Prefect tasks: the stages of the graph, and what a run leaves behind."""

@@ -1,13 +1,12 @@
 """Bars that the tests make themselves."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pandas as pd
 
 from imfcast.data.load import from_frame
-from imfcast.pipeline.local import prepare
+from imfcast.pipeline import graph
 from imfcast.pipeline.plan import plan_forecast, read_exogenous
+from imfcast.pipeline.runner import Runner
 
 # Small enough to be quick, for tests of plumbing and causality. Tests of skill use the defaults.
 QUICK = {
@@ -56,9 +55,14 @@ def cyclical(count, seed=0):
     return bars_from(noise(count, seed) + cycle, seed), cycle
 
 
-def rows_of(bars, settings, symbol=None):
-    """The prepared rows of a forecast from the last bar."""
-    series = from_frame(bars, symbol, settings.data)
-    (plan,) = plan_forecast([series], settings, read_exogenous(settings, [settings.model], list))
-    with ThreadPoolExecutor(1) as threads:
-        return prepare(plan, threads)[0]
+def plan_of(bars, settings):
+    """That of a forecast from the last bar of a DataFrame, or of a dict of them."""
+    named = bars if isinstance(bars, dict) else {None: bars}
+    pool = [from_frame(frame, symbol, settings.data) for symbol, frame in named.items()]
+    return plan_forecast(pool, settings, read_exogenous(settings, [settings.model], list))[0]
+
+
+def panel_of(bars, settings):
+    """With all the inputs of that forecast."""
+    with Runner(1) as runner:
+        return graph.prepare(runner, plan_of(bars, settings)).panel

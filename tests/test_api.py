@@ -114,7 +114,7 @@ def test_a_split_is_neither_a_price_move_nor_an_error():
     )
     for column in ("forecast", "hi80", "actual"):
         np.testing.assert_allclose(
-            table[column] / table.reference, plain[column] / plain.reference, rtol=1e-9
+            table[column] / table.reference, plain[column] / plain.reference, rtol=1e-6
         )
 
 

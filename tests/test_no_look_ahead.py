@@ -1,11 +1,13 @@
 """Whatever follows a day, nothing made on that day changes."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic import QUICK, autoregressive, random_walk, rows_of
+from synthetic import QUICK, autoregressive, panel_of, random_walk
 
 import imfcast
 from imfcast.settings.features import INDICATORS
@@ -13,7 +15,7 @@ from imfcast.settings.features import INDICATORS
 BARS = autoregressive(400, seed=1)[0].assign(mood=np.random.default_rng(2).standard_normal(400))
 TEST_START, DAY = BARS.index[350], BARS.index[380]
 ALL_TARGETS = "close,open,high,low"
-NETWORKS = ["pca-iceemdan-lstm", "iceemdan-gru", "pca-emd-elman", "lstm", "pca-eemd-gru", "ceemdan-elman"]
+NETWORKS = ["pca-iceemdan-lstm", "iceemdan-gru", "pca-emd-elman", "bilstm", "pca-eemd-gru", "ceemdan-elman"]
 MODELS = [*NETWORKS, "naive", "range", "garch", "arima"]
 
 
@@ -31,8 +33,8 @@ def other_future(bars, day, seed=9):
     return pd.concat([bars.loc[:day], other.loc[day:].iloc[3:]])[bars.columns]
 
 
-def made_by(table, day):
-    return table[table.origin <= day].drop(columns="actual").reset_index(drop=True)
+def made_by(table, day, columns=slice(None)):
+    return table.loc[table.origin <= day, columns].drop(columns="actual").reset_index(drop=True)
 
 
 @settings(max_examples=6)
@@ -40,16 +42,15 @@ def made_by(table, day):
 def test_later_bars_change_no_feature_or_component(last, removed):
     chosen = config(features={"indicators": list(INDICATORS)}, training={"origins": 400})
     day = BARS.index[last]
-    whole = rows_of(BARS, chosen)[: last + 1]
-    changed = rows_of(BARS.loc[:day] if removed else other_future(BARS, day), chosen)[: last + 1]
-    assert np.isfinite(whole.features[-1]).all()
-    for name in ("features", "tails", "risk", "unit", "range_means", "breaks", "dates", "limits"):
-        np.testing.assert_array_equal(getattr(whole, name), getattr(changed, name), err_msg=name)
+    whole = panel_of(BARS, chosen).known_on(day.date())
+    changed = panel_of(BARS.loc[:day] if removed else other_future(BARS, day), chosen).known_on(day.date())
+    assert all(np.isfinite(values[-1]).all() for values in whole.inputs.values())
+    np.testing.assert_equal(asdict(whole), asdict(changed))
 
 
 @pytest.fixture(scope="module", params=MODELS)
 def backtested(request):
-    # The networks' word is not always taken, so the planted signal is there to make a leak in them show.
+    # The shrinkage weight is often 0, so the planted signal is there to make a leak in them show.
     return request.param, imfcast.backtest(
         BARS, [request.param], TEST_START, 3, ALL_TARGETS, settings=config()
     )
@@ -70,7 +71,9 @@ def test_a_refits_first_row_is_that_evenings_forecast(backtested):
     cutoff = BARS.index[369]
     live = imfcast.forecast(BARS, 3, ALL_TARGETS, model, as_of=cutoff, settings=config())
     rows = table[(table.origin == cutoff) & (table.model == model)]
-    pd.testing.assert_frame_equal(made_by(rows, cutoff), made_by(live, cutoff), check_exact=True)
+    pd.testing.assert_frame_equal(
+        made_by(rows, cutoff, live.columns), made_by(live, cutoff), check_exact=True
+    )
     assert live.actual.isna().all()
 
 
@@ -92,7 +95,17 @@ def test_a_pool_looks_ahead_through_none_of_its_symbols():
     cutoff = BARS.index[369]
     live = imfcast.forecast(pool(), 2, as_of=cutoff, settings=chosen)
     rows = table[(table.origin == cutoff) & (table.model != "naive")]
-    pd.testing.assert_frame_equal(made_by(rows, cutoff), made_by(live, cutoff), check_exact=True)
+    pd.testing.assert_frame_equal(
+        made_by(rows, cutoff, live.columns), made_by(live, cutoff), check_exact=True
+    )
+
+
+def test_a_pool_of_two_markets_is_not_fitted_on_a_bar_that_closes_after_the_origin():
+    bars = {"600001.SH": pool()["600001.SH"], "SPX": pool()["600002.SH"]}
+    other = bars | {"SPX": pd.concat([bars["SPX"].iloc[:-1], bars["SPX"].iloc[-1:] * 1.05])}
+    one, two = (imfcast.forecast(given, settings=config(features={}), pooled=True) for given in (bars, other))
+    pd.testing.assert_frame_equal(one[one.symbol != "SPX"], two[two.symbol != "SPX"], check_exact=True)
+    assert not one.forecast.equals(two.forecast)
 
 
 def test_a_symbol_that_ends_early_is_not_forecast_by_a_pool_that_has_seen_later_days():

@@ -39,8 +39,10 @@ def test_takes_at_least_half_of_a_planted_signal(planted):
     for seed in range(3):
         bars, true_returns = planted(DAYS, seed)
         table = backtested(bars)
-        assert 0.5 <= share_of_the_true_gain(table, true_returns) < 1.3
-        assert share_of_the_true_gain(table.assign(forecast=table.reference), true_returns) < 0.5
+        share = share_of_the_true_gain(table, true_returns)
+        assert 0.5 <= share < 1.3
+        a_day_late = table.reference * (table.forecast / table.reference).shift(fill_value=1)
+        assert share_of_the_true_gain(table.assign(forecast=a_day_late), true_returns) < share
         assert np.corrcoef(table.p_up, table.actual > table.reference)[0, 1] > 0.15
         coverages.append(imfcast.score(table).coverage80[0])
     assert np.mean(coverages) == pytest.approx(0.8, abs=0.05)  # one series' coverage varies by 0.04

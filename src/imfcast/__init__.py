@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from imfcast.data.load import read_bars
     from imfcast.decomposition.iceemdan import iceemdan
     from imfcast.evaluation.scores import score
+    from imfcast.registry import register_decomposition, register_network
     from imfcast.settings.run import Settings
 
 __version__ = "0.1.0"
 __all__ = [
     "DataError", "ImfcastError", "ImfcastWarning", "InputError", "ServiceError", "Settings", "SettingsError",
-    "backtest", "forecast", "iceemdan", "read_bars", "score",
+    "backtest", "forecast", "iceemdan", "read_bars", "register_decomposition", "register_network", "score",
 ]  # fmt: skip
 
 # Imported on first use, so that `imfcast --help` does not wait for pandas and numba.
@@ -25,6 +26,8 @@ _HOMES = {
     "forecast": "api",
     "iceemdan": "decomposition.iceemdan",
     "read_bars": "data.load",
+    "register_decomposition": "registry",
+    "register_network": "registry",
     "score": "evaluation.scores",
 }
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import date
 from typing import Any, TypeAlias
 
@@ -11,13 +11,12 @@ import pandas as pd
 from imfcast.cores import core_count
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import from_frame, is_code, read_bars
-from imfcast.distribution.table import joined
+from imfcast.distribution.table import BACKTEST_COLUMNS, joined
 from imfcast.errors import ImfcastWarning, SettingsError
-from imfcast.panel.inputs import windows_of
-from imfcast.panel.requirements import slow_method_warning
-from imfcast.pipeline import local
+from imfcast.pipeline import graph
 from imfcast.pipeline.backtesting import backtest_models, plan_backtest
 from imfcast.pipeline.plan import Exogenous, Plan, plan_forecast, read_exogenous
+from imfcast.pipeline.runner import Runner
 from imfcast.settings.loading import Config, load_settings
 from imfcast.settings.run import Settings
 
@@ -43,7 +42,7 @@ def forecast(
     flags = {"horizon": horizon, "target": target, "model": model, "seed": seed, "pooled": pooled}
     chosen = load_settings(settings, flags | {"as_of": _day(as_of, "as_of")})
     pool = _pool(bars, chosen, chosen.as_of)
-    return _run(plan_forecast(pool, chosen, _exogenous(chosen, [chosen.model])), chosen)
+    return joined(_run(plan_forecast(pool, chosen, _exogenous(chosen, [chosen.model])), chosen))
 
 
 def backtest(
@@ -66,7 +65,8 @@ def backtest(
     flags |= {"backtest.models": models, "backtest.test_start": _day(test_start, "test_start")}
     chosen = load_settings(settings, flags | {"backtest.seeds": 1}, defaults={"horizon": 1})
     pool = _pool(bars, chosen, chosen.last_backtest_day)
-    return _run(plan_backtest(pool, chosen, _exogenous(chosen, backtest_models(chosen))), chosen)
+    plans = plan_backtest(pool, chosen, _exogenous(chosen, backtest_models(chosen)))
+    return joined(_run(plans, chosen), BACKTEST_COLUMNS)
 
 
 def _day(value: str | date | None, name: str) -> date | None:
@@ -95,13 +95,16 @@ def _exogenous(settings: Settings, models: Sequence[str]) -> Exogenous:
     return read_exogenous(settings, models, load)
 
 
-def _run(plans: Sequence[Plan], settings: Settings) -> pd.DataFrame:
-    workers = settings.runner.workers or core_count()
-    messages = [notice.en for plan in plans for series in plan.pool for notice in series.notices]
-    for plan in (plan for plan in plans if not plan.recipe.is_baseline):
-        count = sum(len(windows_of(series, plan.recipe, plan.start(series))) for series in plan.pool)
-        messages += filter(None, [slow_method_warning(plan.recipe, count, 1)])
-    for message in dict.fromkeys(messages):
+def _run(plans: Sequence[Plan], settings: Settings) -> list[pd.DataFrame]:
+    """The table of each fold."""
+    for message in dict.fromkeys(
+        notice.en for plan in plans for series in plan.pool for notice in series.notices
+    ):
         warnings.warn(message, ImfcastWarning, stacklevel=3)
-    with ThreadPoolExecutor(workers) as threads:
-        return joined(local.run(plans, threads))
+    with ExitStack() as exits:
+        if any(plan.model.jobs for plan in plans):
+            from imfcast.models.training import keeping_threads
+
+            exits.enter_context(keeping_threads())
+        runner = exits.enter_context(Runner(settings.runner.workers or core_count()))
+        return [fit.table.result() for fit in graph.walk(runner, plans)]

@@ -1,4 +1,4 @@
-"""Names for the array types that the numerical code passes around."""
+"""The array types that the numerical code passes around, and a product that rounds each row alike."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +8,15 @@ Floats32 = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Days = NDArray[np.datetime64]
+
+
+def times(rows: Floats, matrix: Floats) -> Floats:
+    """rows @ matrix, a row at a time.
+
+    BLAS rounds differently for different numbers of rows, which would make a backtest's forecast differ in its
+    last digits from that of the same evening.
+    """
+    product = np.ascontiguousarray(rows, dtype=float)[..., None, :] @ np.ascontiguousarray(
+        matrix, dtype=float
+    )
+    return np.asarray(product[..., 0, :] if matrix.ndim == 2 else product[..., 0])

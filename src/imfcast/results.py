@@ -15,6 +15,8 @@ from imfcast.papers.catalogue import Paper
 from imfcast.papers.findings import Claim
 from imfcast.settings.run import Settings
 
+SEARCHED = ("hidden", "lookback", "dropout", "learning_rate", "weight_decay", "batch_size")  # by tuning
+
 
 @dataclass(frozen=True)
 class Forecast:

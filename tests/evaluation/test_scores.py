@@ -20,7 +20,8 @@ from imfcast.evaluation.ranking import ranking_scores
 from imfcast.evaluation.scores import pairwise
 from imfcast.evaluation.significance import diebold_mariano, holm
 from imfcast.evaluation.verdict import verdict
-from imfcast.evaluation.walk_forward import Fold, walk_forward
+from imfcast.evaluation.walk_forward import walk_forward
+from imfcast.models.model import Fold
 
 LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975]
 

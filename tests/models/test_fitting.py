@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from arch import arch_model
@@ -7,105 +5,110 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.tsa.arima.model import ARIMA
-from synthetic import QUICK, autoregressive, bars_from, rows_of
+from synthetic import QUICK, autoregressive, bars_from, panel_of, plan_of
 
 import imfcast
+from imfcast.distribution.quantiles import LEVELS, chance_above_zero
 from imfcast.evaluation.held_out import held_out_scores
 from imfcast.models.combine import shrinkage
-from imfcast.models.components import training_jobs
-from imfcast.models.fitted import contributions
-from imfcast.models.levels import LEVELS
-from imfcast.models.predict import chance_above_zero, predict
-from imfcast.models.projection import fit_projection, training_features
-from imfcast.models.sample import take_sample
-from imfcast.pipeline.local import fit
+from imfcast.models.components import actual_moves, training_job
+from imfcast.models.prices import model_of
+from imfcast.panel.outcomes import Outcomes
+from imfcast.pipeline.runner import Runner
+from imfcast.runs.forecasting import forecast_all
+from imfcast.runs.stage_tables import StageTables
 
 SETTINGS = imfcast.Settings(**QUICK, components={"imf2": {"hidden": 5, "lookback": 3}})
+MODEL = model_of(SETTINGS.recipe())
 BARS = autoregressive(400, seed=1)[0]
 
 
-def sample_of(bars, settings=SETTINGS):
-    return take_sample([rows_of(bars, settings)], settings.recipe(), bars.index[-1].date())
+def training_set(bars):
+    return MODEL.split(panel_of(bars, SETTINGS), bars.index[-1].date())
 
 
 @pytest.fixture(scope="module")
-def fitted():
-    with ThreadPoolExecutor(1) as threads:
-        return fit(sample_of(BARS), threads)
+def forecast():
+    with Runner(1) as runner:
+        (scored,) = forecast_all(runner, [plan_of(BARS, SETTINGS)], StageTables())
+    return scored.forecasts[0]
 
 
-def test_the_components_targets_add_up_to_the_log_return():
-    rows = rows_of(BARS.drop(BARS.index[[300, 350, 351]]), SETTINGS)[20:]
-    assert np.isfinite(rows.outcomes.changes).mean() > 0.9
-    np.testing.assert_allclose(rows.outcomes.changes.sum(axis=2), rows.outcomes.moves["close"], atol=1e-14)
+@pytest.fixture(scope="module")
+def fitted(forecast):
+    return forecast.model
+
+
+@pytest.mark.parametrize(
+    ("bands", "parts"), [([], ["imf1", "imf2", "residue"]), ([[2]], ["band1", "residue"])]
+)
+def test_the_components_targets_add_up_to_the_log_return(bands, parts):
+    settings = imfcast.Settings(**QUICK | {"decomposition": QUICK["decomposition"] | {"bands": bands}})
+    panel = panel_of(BARS.drop(BARS.index[[300, 350, 351]]), settings)
+    outcomes = Outcomes(panel, MODEL.origins(panel))
+    changes = [actual_moves(outcomes, part, settings.recipe()) for part in parts]
+    assert list(settings.recipe().networks) == parts
+    assert np.isfinite(changes).mean() > 0.9
+    np.testing.assert_allclose(np.sum(changes, axis=0), outcomes.moves("close"), atol=1e-7)
 
 
 def test_no_target_crosses_the_end_of_its_block():
-    sample = sample_of(BARS)
-    for after, until in [(None, sample.train_end), (sample.train_end, sample.stop_end)]:
-        ((rows, index),) = sample.block(after, until)
-        known = np.isfinite(rows.outcomes.changes[index, :, 0])
-        np.testing.assert_array_equal(known, rows.dates[index] <= np.datetime64(until))
+    data = training_set(BARS)
+    for block, until in [(data.training, data.train_end), (data.validation, data.stop_end)]:
+        known = np.isfinite(Outcomes(block.panel, block.rows).changes(0))
+        np.testing.assert_array_equal(
+            known, block.panel.inputs["sessions"][block.rows] <= np.datetime64(until)
+        )
         assert known.sum(axis=1)[-6:].tolist() == [5, 4, 3, 2, 1, 0]
 
 
 def test_the_pca_keeps_95_percent_of_the_training_rows_variance_and_sees_no_others():
-    sample = sample_of(BARS)
-    projection = fit_projection(training_features(sample))
+    data = training_set(BARS)
+    projection = MODEL.project(data)
     assert len(projection.columns) == 22
-    assert (
-        projection.explained[: projection.kept - 1].sum()
-        < 0.95
-        <= projection.explained[: projection.kept].sum()
-    )
-    later = BARS.copy()
-    later.loc[later.index.date > sample.train_end] = BARS.loc[BARS.index.date > sample.train_end].to_numpy()[
-        ::-1
-    ]
-    np.testing.assert_array_equal(
-        fit_projection(training_features(sample_of(later))).loadings, projection.loadings
-    )
+    shares = projection.explained.cumsum()
+    assert shares[projection.kept - 2] < 0.95 <= shares[projection.kept - 1]
+    later, changed = BARS.index.date > data.train_end, BARS.copy()
+    changed.loc[later] = BARS.loc[later].to_numpy()[::-1]
+    np.testing.assert_array_equal(MODEL.project(training_set(changed)).loadings, projection.loadings)
 
 
 def test_each_component_has_its_own_hyperparameters_and_seed(fitted):
-    jobs = list(training_jobs(sample_of(BARS), fitted.learned.projection))
-    assert [job.component for job in jobs] == ["imf1", "imf2", "residue"]
+    data = training_set(BARS)
+    jobs = [training_job(data, job, MODEL.recipe, fitted.learned.projection) for job in MODEL.jobs]
     assert len({job.seed for job in jobs}) == 3
     assert [job.train.inputs.shape[1] == 3 for job in jobs] == [False, True, False]
     assert fitted.learned.networks["imf2"].weights["head_weight"].shape == (5, 5)
 
 
-def test_contributions_add_up_to_the_forecast(fitted):
-    rows = rows_of(BARS, SETTINGS)
-    table = predict(fitted, rows, np.array([len(rows) - 1]), "model")
-    total = sum(contributions(fitted, rows).values())
+def test_contributions_add_up_to_the_forecast(forecast):
+    total = sum(forecast.contributions.values())
     assert total.any()
-    np.testing.assert_allclose(total, np.log(table.forecast / table.reference), atol=1e-14)
+    np.testing.assert_allclose(total, np.log(forecast.table.forecast / forecast.table.reference), atol=1e-14)
 
 
 def test_a_model_refuses_an_origin_before_its_cutoff(fitted):
-    rows = rows_of(BARS, SETTINGS)
-    for given_rows in (rows, rows[:-1]):
+    panel = panel_of(BARS, SETTINGS)
+    for given_panel in (panel, panel.known_on(BARS.index[-2].date())):
         with pytest.raises(imfcast.DataError, match="has seen what followed"):
-            predict(fitted, given_rows, np.array([len(rows) - 2]), "model")
+            fitted.predict(given_panel, np.array([len(panel) - 2]))
 
 
 def test_held_out_days_are_those_after_early_stopping_and_after_tuning(fitted):
-    sample = sample_of(BARS)
-    scores = held_out_scores(sample, fitted, "model").query("step == 1")
+    data = training_set(BARS)
+    scores = held_out_scores(MODEL, data, fitted, "model").query("step == 1")
     assert scores.model.tolist() == ["model", "naive"]
-    assert (scores.n == (BARS.index.date > sample.stop_end).sum() - 1).all()
+    assert (scores.n == (BARS.index.date > data.stop_end).sum() - 1).all()
     for last, days in [(-21, [19, 19]), (-1, [])]:
-        tuned = imfcast.Settings(
-            **QUICK | {"training": {"origins": 300, "tuned_until": BARS.index[last].date()}}
-        )
-        assert held_out_scores(sample_of(BARS, tuned), fitted, "model").query("step == 1").n.tolist() == days
+        tuned = SETTINGS.training.model_copy(update={"tuned_until": BARS.index[last].date()})
+        model = model_of(MODEL.recipe.model_copy(update={"training": tuned}))
+        assert held_out_scores(model, data, fitted, "model").query("step == 1").n.tolist() == days
 
 
 @given(st.integers(0, 1000), st.floats(-2, 3))
 def test_the_weight_is_the_slope_within_0_and_1_when_the_evidence_is_strong(seed, slope):
     forecasts, errors = np.random.default_rng(seed).standard_normal((2, 500))
-    weight = shrinkage(forecasts, slope * forecasts + 0.01 * errors, np.arange(500.0), 1)
+    weight = shrinkage(forecasts, slope * forecasts + 0.01 * errors, np.arange(500), 1)
     assert weight == pytest.approx(np.clip(slope, 0, 1), abs=0.01)
 
 

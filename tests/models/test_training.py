@@ -7,7 +7,7 @@ import torch
 
 from imfcast.errors import SettingsError
 from imfcast.models.network import Examples, TrainingJob
-from imfcast.models.training import Recurrent, _Adam, train
+from imfcast.models.training import train
 from imfcast.settings.recipe import NetworkSettings
 
 
@@ -25,27 +25,13 @@ def job(cell="lstm", signal=1.0, **settings):
 
 
 @pytest.mark.parametrize("layers", [1, 2])
-@pytest.mark.parametrize("cell", ["lstm", "gru", "elman"])
-def test_the_plain_forward_pass_has_the_loss_that_torch_measured_at_the_best_epoch(cell, layers):
+@pytest.mark.parametrize("cell", ["lstm", "bilstm", "gru", "elman"])
+def test_the_stored_arrays_have_the_loss_of_the_best_epoch(cell, layers):
     work = job(cell, layers=layers)
     network = train(work)
     loss = np.mean((network(work.stop.inputs) - work.stop.targets) ** 2)
     assert loss == pytest.approx(network.stop_loss.min(), rel=1e-4)
     assert loss < 0.1 * network.stop_loss[0]
-
-
-def test_the_optimiser_is_torchs_adamw():
-    work = job()
-    ours, theirs = (Recurrent(work, torch.Generator().manual_seed(0)) for _ in range(2))
-    adam = _Adam(list(ours.parameters()), 0.01, 0.1)
-    reference = torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
-    inputs, targets = torch.from_numpy(work.train.inputs), torch.from_numpy(work.train.targets)
-    for _ in range(10):
-        adam.step((ours(inputs) - targets).square().mean())
-        reference.zero_grad()
-        (theirs(inputs) - targets).square().mean().backward()
-        reference.step()
-    torch.testing.assert_close(ours(inputs), theirs(inputs), rtol=1e-4, atol=1e-5)
 
 
 def test_weights_are_the_same_alone_and_among_other_threads():
@@ -55,6 +41,13 @@ def test_weights_are_the_same_alone_and_among_other_threads():
         for network in threads.map(train, [work] * 4):
             np.testing.assert_equal(network.weights, alone.weights)
     assert not np.array_equal(train(job(epochs=3)).weights["head_weight"], alone.weights["head_weight"])
+
+
+def test_a_rows_output_does_not_depend_on_how_many_rows_follow_it():
+    work = job(epochs=2)
+    network = train(work)
+    for count in (1, 7, 129):
+        np.testing.assert_array_equal(network(work.train.inputs[:count]), network(work.train.inputs)[:count])
 
 
 def test_a_network_that_only_gets_worse_stops_early_and_says_no_change():

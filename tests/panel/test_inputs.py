@@ -29,15 +29,18 @@ def test_an_indicators_parameters_reach_ta():
 @given(st.integers(2, 149), st.sampled_from(["", "(2)", "(100)"]))
 def test_no_indicator_looks_ahead_even_in_its_first_rows(length, parameter):
     indicators = [name + parameter * bool(INDICATORS[name]) for name in INDICATORS]
-    whole = scale_free_indicators(BARS, indicators)
-    pd.testing.assert_frame_equal(scale_free_indicators(BARS.iloc[:length], indicators), whole.iloc[:length])
+    whole = scale_free_indicators(BARS, indicators, 0.01)
+    pd.testing.assert_frame_equal(
+        scale_free_indicators(BARS.iloc[:length], indicators, 0.01), whole.iloc[:length]
+    )
 
 
 @settings(max_examples=5)
 @given(st.floats(0.01, 1000))
 def test_indicators_mean_the_same_at_any_price_and_volume(scale):
     pd.testing.assert_frame_equal(
-        scale_free_indicators(BARS * scale, list(INDICATORS)), scale_free_indicators(BARS, list(INDICATORS))
+        scale_free_indicators(BARS * scale, list(INDICATORS), 0.01),
+        scale_free_indicators(BARS, list(INDICATORS), 0.01),
     )
 
 

@@ -9,46 +9,41 @@ from hypothesis import strategies as st
 
 from imfcast.errors import SettingsError
 from imfcast.models.network import Network
-from imfcast.workspace import cache as module
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.files import atomic, safe_name
 from imfcast.workspace.outputs import write_table
+from imfcast.workspace.records import fingerprint
 
 NETWORK = Network("gru", {"w": np.arange(600.0).reshape(2, 300)}, np.array([np.nan]), np.empty(0))
 
 
-def test_the_key_follows_the_content_and_the_code(tmp_path, monkeypatch):
-    cache, frame = Cache(tmp_path), pd.DataFrame({"a": [1.0, 2.0]})
-    first = cache.path("stage", frame, np.zeros(4))
-    assert cache.path("stage", frame.copy(), np.zeros(4)) == first
+def test_a_fingerprint_follows_the_content():
+    frame = pd.DataFrame({"a": [1.0, 2.0]})
+    first = fingerprint(frame, np.zeros(4))
+    assert fingerprint(frame.copy(), np.zeros(4)) == first
     others = [(frame + 1e-12, np.zeros(4)), (frame.set_axis([5, 6]), np.zeros(4)), (frame, np.zeros((2, 2)))]
-    assert first not in [cache.path("stage", *inputs) for inputs in others]
-    monkeypatch.setattr(module, "code_version", lambda: "another")
-    assert cache.path("stage", frame, np.zeros(4)) != first
+    assert first not in [fingerprint(*inputs) for inputs in others]
 
 
-@given(st.floats(0, 0.999), st.booleans())
-def test_a_damaged_file_is_a_miss_or_still_right(tmp_path_factory, where, truncated):
+@given(st.floats(0, 0.999), st.integers(0, 8))
+def test_a_file_that_is_cut_short_or_has_a_bit_flipped_is_a_miss(tmp_path_factory, where, bit):
     cache = Cache(tmp_path_factory.mktemp("cache"))
-    path = cache.path("stage")
+    path = cache.root / "stage.parquet"
     cache.save(path, NETWORK)
-    np.testing.assert_equal(vars(cache.load(path, Network)), vars(NETWORK))
+    np.testing.assert_equal(vars(cache.load(path)), vars(NETWORK))
     data = path.read_bytes()
     at = int(where * len(data))
-    path.write_bytes(data[:at] if truncated else data[:at] + bytes(16) + data[at + 16 :])
-    loaded = cache.load(path, Network)
-    if loaded is not None:
-        assert not truncated
-        np.testing.assert_equal(vars(loaded), vars(NETWORK))
+    path.write_bytes(data[:at] if bit == 8 else data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :])
+    assert cache.load(path) is None
 
 
 def test_trimming_drops_what_was_used_least_recently(tmp_path):
     cache = Cache(tmp_path)
-    paths = [cache.path("stage", number) for number in range(3)]
+    paths = [tmp_path / f"{number}.parquet" for number in range(3)]
     for age, path in enumerate(paths):
         cache.save(path, NETWORK)
         os.utime(path, (age, age))
-    cache.load(paths[0], Network)
+    cache.load(paths[0])
     cache.trim(2 * paths[0].stat().st_size, now=0)
     assert [path.exists() for path in paths] == [True, False, True]
 

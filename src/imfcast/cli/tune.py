@@ -31,7 +31,8 @@ def tune(
     """Search each component's hyperparameters on validation days, and write a file for --config."""
     from imfcast.cli import running, terminal
     from imfcast.cli.config import config_or_default, read_settings
-    from imfcast.pipeline.tuning import SEARCHED, plan_tuning
+    from imfcast.results import SEARCHED
+    from imfcast.runs.tuning import plan_tuning
     from imfcast.settings.loading import to_toml
     from imfcast.workspace.outputs import write_text
 

@@ -1,13 +1,13 @@
 """How a model did on the last block of its sample, which it neither trained on nor was selected on."""
 
+import numpy as np
 import pandas as pd
 
 from imfcast.distribution.table import COLUMNS
 from imfcast.evaluation.scores import EXTREMES, score
-from imfcast.models.combine import combine
 from imfcast.models.fitted import Fitted
-from imfcast.models.predict import predict
-from imfcast.models.sample import Sample
+from imfcast.models.model import TrainingSet
+from imfcast.models.prices import BaselineModel
 from imfcast.settings.recipe import Recipe
 
 
@@ -16,21 +16,15 @@ def rivals_of(recipe: Recipe) -> list[str]:
     return ["naive", "range"] if set(recipe.target) & set(EXTREMES) else ["naive"]
 
 
-def held_out_scores(sample: Sample, model: Fitted, label: str) -> pd.DataFrame:
+def held_out_scores(model: BaselineModel, data: TrainingSet, fitted: Fitted, label: str) -> pd.DataFrame:
     """The scores of the model and its rivals, with all that is calibrated refitted without that block."""
-    earlier = sample.until(sample.stop_end)
-    learned = model.learned
-    models = {
-        label: combine(earlier, learned.projection, learned.networks)
-        if learned
-        else combine(earlier, None, {})
-    }
-    for name in rivals_of(sample.recipe):
-        models.setdefault(name, combine(earlier.with_model(name), None, {}))
-    selected_until = max(sample.stop_end, sample.recipe.training.tuned_until or sample.stop_end)
-    tables = [
-        predict(fitted, rows, index, name)
-        for rows, index in sample.block(selected_until, sample.cutoff)
-        for name, fitted in models.items()
-    ]
-    return score(pd.concat(tables) if tables else pd.DataFrame(columns=COLUMNS))
+    recipe, learned, earlier = model.recipe, fitted.learned, data.until(data.stop_end)
+    rows = data.after(max(data.stop_end, recipe.training.tuned_until or data.stop_end)).rows
+    if not rows.size:
+        return score(pd.DataFrame(columns=COLUMNS))
+    refitted = model.combine(earlier, learned and learned.projection, learned.networks if learned else {})
+    tables = [model.forecast(refitted, data.panel, np.intersect1d(rows, model.origins(data.panel)), label)]
+    for name in (name for name in rivals_of(recipe) if name != label):
+        rival = BaselineModel(recipe.model_copy(update={"model": name}))
+        tables.append(rival.forecast(rival.combine(earlier, None, {}), data.panel, rows, name))
+    return score(pd.concat([table[COLUMNS] for table in tables]))

@@ -69,9 +69,9 @@ def mean_period(mode: Floats) -> float:
 
 def revisions_of(close: pd.Series, settings: DecompositionSettings) -> Revisions:
     days, prices = min(_REVISED_DAYS, len(close) // 2), close.to_numpy()
-    windows = trailing_windows(prices, len(prices) - days, settings.window)
+    windows = trailing_windows(prices, np.arange(len(prices))[-days:], settings.window)
     # (origin, part, day), where the last day is the origin
-    parts = decompose_windows(windows, Decomposer("iceemdan", settings), settings.window)
+    parts = decompose_windows(windows, Decomposer.of("iceemdan", settings, settings.window))
     parts[:, -1] += np.log(prices[-days:] / prices[-1])[
         :, None
     ]  # each window is relative to its own last close

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
+from imfcast.distribution.quantiles import LEVELS
 from imfcast.distribution.table import BANDS, QUANTILE_COLUMNS
 from imfcast.errors import DataError
 from imfcast.evaluation.significance import LEVEL, diebold_mariano, holm
-from imfcast.models.levels import LEVELS
 
 KEYS = ["symbol", "model", "target", "step"]
 METRICS = [

@@ -1,21 +1,13 @@
 """The refits of a walk-forward backtest."""
 
-from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 
 from imfcast.arrays import Days
+from imfcast.models.model import Fold
 
 DEFAULT_TEST_BARS = 252
-
-
-@dataclass(frozen=True)
-class Fold:
-    """Fit on what is known on `cutoff`, then forecast from each day from `cutoff` to `last`."""
-
-    cutoff: date
-    last: date
 
 
 def default_test_start(days: Days, needed: int) -> date:

@@ -4,6 +4,8 @@ naive   the last close, with the last 66 days' volatility
 range   the last close plus the target's mean offset, with a regression on recent daily ranges (Corsi, 2009)
 garch   the last close, with GARCH(1,1) and Student's t, fitted by `arch`
 arima   ARIMA(1,1,1) on the log close with normal errors, fitted by statsmodels
+
+GARCH and ARIMA are never pooled, so their rows are one symbol's bars in order.
 """
 
 import threading
@@ -13,14 +15,13 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
-import pandas as pd
 
-from imfcast.arrays import Floats, Ints
-from imfcast.models.levels import LEVELS, root_steps, sample_quantiles
-from imfcast.models.rowwise import times
-from imfcast.models.sample import Sample
-from imfcast.panel.requirements import LEAD
-from imfcast.panel.rows import Rows
+from imfcast.arrays import Floats, Ints, times
+from imfcast.distribution.quantiles import LEVELS, sample_quantiles
+from imfcast.models.model import TrainingSet
+from imfcast.panel.outcomes import Outcomes
+from imfcast.panel.panel import Panel
+from imfcast.settings.recipe import MIN_LEAD, Recipe
 
 _FLOOR = 1e-4
 # These fits import scipy and statsmodels and change the warning filters; neither is safe in two threads.
@@ -36,71 +37,72 @@ class Baseline:
     offsets: dict[str, Floats]  # by target, (step,), in units of one day's scale
     shapes: dict[str, Floats]  # by target, (step, level): quantiles about the centre, in units of the scale
 
-    def centre_and_scale(self, rows: Rows, index: Ints, target: str) -> tuple[Floats, Floats]:
-        """Both as log returns, (origin, step)."""
-        centre, scale = _FORECASTS[self.kind](self, rows, index)
+    def centre_and_scale(self, panel: Panel, rows: Ints, target: str) -> tuple[Floats, Floats]:
+        """Both as log returns, (row, step)."""
+        centre, scale = _FORECASTS[self.kind](self, panel, rows)
         return centre + scale[:, :1] * self.offsets[target], scale
 
-    def quantiles(self, rows: Rows, index: Ints, target: str) -> Floats:
-        centre, scale = self.centre_and_scale(rows, index, target)
-        return centre[..., None] + scale[..., None] * self.shapes[target]
+
+def _steps(panel: Panel) -> Ints:
+    return np.arange(1, panel.inputs["sessions"].shape[1] + 1)
 
 
-def _flat(daily: Floats, rows: Rows) -> tuple[Floats, Floats]:
-    scale = np.maximum(daily, _FLOOR)[:, None] * root_steps(rows.dates.shape[1])
+def _flat(daily: Floats, panel: Panel) -> tuple[Floats, Floats]:
+    scale = np.maximum(daily, _FLOOR)[:, None] * np.sqrt(_steps(panel))
     return np.zeros_like(scale), scale
 
 
-def _naive(_: Baseline, rows: Rows, index: Ints) -> tuple[Floats, Floats]:
-    return _flat(
-        np.sqrt(pd.Series(rows.returns**2).rolling(66, min_periods=1).mean().to_numpy()[index]), rows
-    )
+def _naive(_: Baseline, panel: Panel, rows: Ints) -> tuple[Floats, Floats]:
+    return _flat(panel.inputs["deviation"][rows], panel)
 
 
-def _range_regressors(rows: Rows) -> Floats:
-    return np.column_stack([np.ones(len(rows)), rows.range_means])
+def _range_regressors(panel: Panel, rows: Ints) -> Floats:
+    return np.column_stack([np.ones(len(rows)), panel.inputs["range_means"][rows]])
 
 
-def _range(model: Baseline, rows: Rows, index: Ints) -> tuple[Floats, Floats]:
-    return _flat(times(_range_regressors(rows)[index], model.parameters), rows)
+def _range(model: Baseline, panel: Panel, rows: Ints) -> tuple[Floats, Floats]:
+    return _flat(times(_range_regressors(panel, rows), model.parameters), panel)
 
 
-def _filtered(model: Baseline, rows: Rows, index: Ints, update: Callable[[float, float], float]) -> Floats:
+def _filtered(model: Baseline, panel: Panel, rows: Ints, update: Callable[[float, float], float]) -> Floats:
     """The state on each origin, carried forward from the cut-off with `update(state, return)`."""
-    states = np.full(len(rows), model.state)
-    for row in range(max(rows.position(model.cutoff), 1), len(rows)):
-        states[row] = update(states[row - 1], rows.returns[row])
-    return states[index]
+    returns, states = panel.inputs["return"].tolist(), [model.state] * len(panel)
+    for row in range(max(panel.position(model.cutoff), 1), len(panel)):
+        states[row] = update(states[row - 1], returns[row])
+    return np.array(states)[rows]
 
 
-def _garch(model: Baseline, rows: Rows, index: Ints) -> tuple[Floats, Floats]:
+def _garch(model: Baseline, panel: Panel, rows: Ints) -> tuple[Floats, Floats]:
     omega, alpha, beta, _ = model.parameters
-    variances = [_filtered(model, rows, index, lambda state, move: omega + alpha * move**2 + beta * state)]
-    for _ in range(1, rows.dates.shape[1]):
+    variances = [_filtered(model, panel, rows, lambda state, move: omega + alpha * move**2 + beta * state)]
+    for _ in _steps(panel)[1:]:
         variances.append(omega + (alpha + beta) * variances[-1])
     scale = np.maximum(np.sqrt(np.cumsum(variances, axis=0).T), _FLOOR)
     return np.zeros_like(scale), scale
 
 
-def _arima(model: Baseline, rows: Rows, index: Ints) -> tuple[Floats, Floats]:
+def _arima(model: Baseline, panel: Panel, rows: Ints) -> tuple[Floats, Floats]:
     ar, ma, deviation = model.parameters
-    expected = _filtered(model, rows, index, lambda state, move: ar * move + ma * (move - state))
-    carried = np.cumsum(ar ** np.arange(rows.dates.shape[1]))
+    expected = _filtered(model, panel, rows, lambda state, move: ar * move + ma * (move - state))
+    carried = np.cumsum(ar ** (_steps(panel) - 1))
     responses = np.concatenate([[1.0], 1 + (ar + ma) * carried[:-1]])  # of the log price to one shock
     scale = max(deviation, _FLOOR) * np.sqrt(np.cumsum(responses**2))
-    return expected[:, None] * carried, np.tile(scale, (len(index), 1))
+    return expected[:, None] * carried, np.tile(scale, (len(rows), 1))
 
 
 _FORECASTS = {"naive": _naive, "range": _range, "garch": _garch, "arima": _arima}
 
 
-def _fit_range(sample: Sample) -> Floats:
+def _fit_range(data: TrainingSet, moves: Floats) -> Floats:
     from scipy.optimize import nnls
 
-    unit = sample.stack(lambda rows: rows.unit)
-    size = np.abs(sample.stack(lambda rows: rows.outcomes.moves["close"][:, 0])) / unit
+    volatility = data.panel.inputs["volatility"][data.rows]
+    size, regressors = (
+        np.abs(moves) / volatility,
+        _range_regressors(data.panel, data.rows) / volatility[:, None],
+    )
     known = np.isfinite(size)
-    return np.asarray(nnls((sample.stack(_range_regressors) / unit[:, None])[known], size[known])[0])
+    return np.asarray(nnls(regressors[known], size[known])[0])
 
 
 def _fit_garch(returns: Floats) -> tuple[Floats, float, Floats]:
@@ -128,30 +130,28 @@ def _fit_arima(returns: Floats) -> tuple[Floats, float, Floats]:
     return np.array([ar, ma, np.sqrt(variance) * unit]), float(result.forecast(1)[0] * unit), norm.ppf(LEVELS)
 
 
-def fit_baseline(kind: str, sample: Sample) -> Baseline:
-    horizon = sample.recipe.horizon
+def fit_baseline(kind: str, data: TrainingSet, recipe: Recipe) -> Baseline:
+    panel, outcomes = data.panel, Outcomes(data.panel, data.rows)
+    returns = panel.inputs["return"][data.rows].astype(float)
     parameters, state, close_shape = np.empty(0), 0.0, None
     with _fitting:
         if kind == "range":
-            parameters = _fit_range(sample)
+            parameters = _fit_range(data, outcomes.moves("close")[:, 0])
         elif kind != "naive":
-            returns = sample.stack(lambda rows: rows.returns)
             parameters, state, close_shape = (_fit_garch if kind == "garch" else _fit_arima)(returns)
-    model = Baseline(kind, parameters, state, sample.cutoff, {}, {})
-    # To standardise the sample's own moves, the filters start afresh at its first row.
-    replay = replace(
-        model, cutoff=date.min, state=float(np.mean(sample.rows[0].returns ** 2)) * (kind == "garch")
-    )
-    forecasts = [_FORECASTS[kind](replay, rows, np.arange(LEAD, len(rows))) for rows in sample.rows]
-    centre, scale = (np.concatenate(part) for part in zip(*forecasts, strict=True))
-    for target in sample.rows[0].outcomes.moves:
-        offset = np.zeros(horizon)
+    model = Baseline(kind, parameters, state, data.cutoff, {}, {})
+    # To standardise the training set's own moves, the filters start afresh a little before its first row.
+    start = panel.origins[max(data.rows[0] - MIN_LEAD, 0)].item()
+    replay = replace(model, cutoff=start, state=float(np.mean(returns**2)) if kind == "garch" else 0.0)
+    centre, scale = _FORECASTS[kind](replay, panel, data.rows)
+    for target in dict.fromkeys(("close", *recipe.target)):
+        offset = np.zeros(recipe.horizon)
         if kind == "range" and target != "close":
-            days = sample.stack(lambda rows, target=target: rows.outcomes.offsets[target])  # type: ignore[misc]
-            offset = np.nanmean(days / scale[:, :1], axis=0)
-        moves = sample.stack(lambda rows, target=target: rows.outcomes.moves[target])  # type: ignore[misc]
+            offset = np.nanmean(outcomes.offsets(target) / scale[:, :1], axis=0)
         model.offsets[target] = offset
-        model.shapes[target] = sample_quantiles((moves - centre - scale[:, :1] * offset) / scale)
+        model.shapes[target] = sample_quantiles(
+            (outcomes.moves(target) - centre - scale[:, :1] * offset) / scale
+        )
     if close_shape is not None:
-        model.shapes["close"] = np.tile(close_shape, (horizon, 1))
+        model.shapes["close"] = np.tile(close_shape, (recipe.horizon, 1))
     return model

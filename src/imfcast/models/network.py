@@ -1,11 +1,10 @@
-"""A trained recurrent network as plain arrays, and its forward pass, which needs no torch."""
+"""A network as plain arrays, before and after training. Unlike torch, this takes no time to import."""
 
+import hashlib
 from dataclasses import dataclass
-
-import numpy as np
+from datetime import date
 
 from imfcast.arrays import Floats, Floats32
-from imfcast.models.rowwise import times
 from imfcast.settings.recipe import NetworkSettings
 
 
@@ -31,38 +30,16 @@ class TrainingJob:
 @dataclass(frozen=True)
 class Network:
     cell: str
-    weights: dict[str, Floats]  # under torch's names, with head_weight and head_bias
+    weights: dict[str, Floats32]  # its module's state, under torch's names
     train_loss: Floats  # by epoch, from 1
     stop_loss: Floats  # by epoch, from 0, when the head is still zero
 
     def __call__(self, inputs: Floats | Floats32) -> Floats:
         """(row, day, input) to (row, output)."""
-        days = [np.asarray(day, dtype=float) for day in inputs.transpose(1, 0, 2)]
-        for layer in range(sum(name.startswith("weight_ih") for name in self.weights)):
-            days = self._layer(days, layer)
-        return times(days[-1], self.weights["head_weight"].T) + self.weights["head_bias"]
+        from imfcast.models.modules import outputs_of
 
-    def _layer(self, days: list[Floats], layer: int) -> list[Floats]:
-        w_in, w_hidden, b_in, b_hidden = (
-            self.weights[f"{name}_l{layer}"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-        )
-        hidden = memory = np.zeros((len(days[0]), w_hidden.shape[1]))
-        outputs = []
-        for day in days:
-            fresh, carried = times(day, w_in.T) + b_in, times(hidden, w_hidden.T) + b_hidden
-            if self.cell == "lstm":
-                admit, keep, candidate, emit = np.split(fresh + carried, 4, axis=1)
-                memory = _sigmoid(keep) * memory + _sigmoid(admit) * np.tanh(candidate)
-                hidden = _sigmoid(emit) * np.tanh(memory)
-            elif self.cell == "gru":
-                size = hidden.shape[1]
-                reset, keep = np.split(_sigmoid((fresh + carried)[:, : 2 * size]), 2, axis=1)
-                hidden = keep * hidden + (1 - keep) * np.tanh(fresh[:, -size:] + reset * carried[:, -size:])
-            else:
-                hidden = np.tanh(fresh + carried)
-            outputs.append(hidden)
-        return outputs
+        return outputs_of(self, inputs)
 
 
-def _sigmoid(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+def seed_of(seed: int, component: str, cutoff: date) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed} {component} {cutoff}".encode()).digest()[:7])

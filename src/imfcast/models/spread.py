@@ -1,21 +1,18 @@
 """Learned intervals: the distribution of the coming move, given the evening's risk inputs x.
 
-    quantile = unit * sqrt(step) * exp(x . scale) * (x . shape[level])
+    quantile = volatility * sqrt(step) * exp(x . scale) * (x . shape[level])
 
 The scale is a gamma regression, and each level's shape a quantile regression that lets the bands lean and
-their tails thicken. Both are ridge regressions, so with little data they fall back on the plain unit.
+their tails thicken. Both are ridge regressions, so with little data they fall back on the plain volatility.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from imfcast.arrays import Floats, Ints
-from imfcast.models.levels import LEVELS, sample_quantiles
-from imfcast.models.rowwise import times
-from imfcast.models.sample import Sample
-from imfcast.panel.requirements import LEAD
-from imfcast.panel.rows import Rows
+from imfcast.arrays import Floats, Ints, times
+from imfcast.distribution.quantiles import LEVELS, sample_quantiles
+from imfcast.panel.panel import Panel
 
 _SCALE_RIDGE = 100.0
 _SHAPE_RIDGE = 300.0
@@ -30,12 +27,12 @@ class Spread:
     scale: Floats  # (step, 1 + input)
     shape: Floats  # (step, 1 + input, level)
 
-    def quantiles(self, rows: Rows, index: Ints) -> Floats:
-        """Log returns, (origin, step, level)."""
+    def quantiles(self, panel: Panel, rows: Ints) -> Floats:
+        """Log returns, (row, step, level)."""
         steps = []
         for step, (mean, scale, shape) in enumerate(zip(self.mean, self.scale, self.shape, strict=True)):
-            x = _design(_inputs(rows, step)[index], mean)
-            size = rows.unit[index] * np.sqrt(step + 1) * _exp(times(x, scale))
+            x = _design(_inputs(panel, rows, step), mean)
+            size = panel.inputs["volatility"][rows] * np.sqrt(step + 1) * _exp(times(x, scale))
             steps.append(size[:, None] * np.sort(times(x, shape), axis=1))
         return np.stack(steps, axis=1)
 
@@ -44,8 +41,8 @@ def _exp(log_scale: Floats) -> Floats:
     return np.asarray(np.exp(log_scale.clip(-_MAX_LOG_SCALE, _MAX_LOG_SCALE)))
 
 
-def _inputs(rows: Rows, step: int) -> Floats:
-    return np.column_stack([rows.risk, rows.breaks[:, step]])
+def _inputs(panel: Panel, rows: Ints, step: int) -> Floats:
+    return np.column_stack([panel.inputs["risk"][rows], panel.inputs["breaks"][rows, step]]).astype(float)
 
 
 def _design(inputs: Floats, mean: Floats) -> Floats:
@@ -76,18 +73,18 @@ def _fit_shape(x: Floats, z: Floats, ridge: float) -> Floats:
     return np.vstack([np.diagonal(sample_quantiles(z[:, None] - inputs @ slopes)), slopes])
 
 
-def fit_spread(sample: Sample, target: str) -> Spread:
-    unit = sample.stack(lambda rows: rows.unit)[:, None]
-    moves = sample.stack(lambda rows: rows.outcomes.moves[target]) / unit
-    ranges = sample.stack(lambda rows: rows.outcomes.ranges) / unit
+def fit_spread(panel: Panel, rows: Ints, errors: Floats, ranges: Floats) -> Spread:
+    """From the centre's errors and the days' mean ranges, both (row, step)."""
+    volatility, symbols = panel.inputs["volatility"][rows, None], len(np.unique(panel.column[rows]))
+    moves, ranges = errors / volatility, ranges / volatility
     means, scales, shapes = [], [], []
-    for step in range(sample.recipe.horizon):
+    for step in range(errors.shape[1]):
         known = np.isfinite(moves[:, step])
-        inputs = np.concatenate([_inputs(rows, step)[LEAD:] for rows in sample.rows])[known]
+        inputs = _inputs(panel, rows[known], step)
         move = moves[known, step] / np.sqrt(step + 1)
         size = (1 - _RANGE_SHARE) * np.sqrt(np.pi / 2) * np.abs(move) + _RANGE_SHARE * ranges[known, step]
         # Overlapping steps, and symbols that move together, hold less than a row's worth of evidence each.
-        crowding = (step + 1) * np.sqrt(len(sample.rows))
+        crowding = (step + 1) * np.sqrt(symbols)
         means.append(inputs.mean(axis=0))
         x = _design(inputs, means[-1])
         scales.append(_fit_scale(x, size, _SCALE_RIDGE * crowding))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ta import momentum, trend, volatility, volume
+from ta import momentum, trend, volume
+from ta import volatility as channels
 
-from imfcast.panel.risk import typical_range
+from imfcast.arrays import Floats
 from imfcast.settings.features import NEED_VOLUME, parse_indicator
 
 Columns = dict[str, pd.Series]
@@ -29,7 +30,7 @@ def _stochrsi(bars: pd.DataFrame, **parameters: Any) -> Columns:
 
 
 def _bollinger(bars: pd.DataFrame, **parameters: Any) -> Columns:
-    bands = volatility.BollingerBands(bars.close, **parameters)
+    bands = channels.BollingerBands(bars.close, **parameters)
     return {
         "bb_mid": bands.bollinger_mavg(),
         "bb_high": bands.bollinger_hband(),
@@ -60,7 +61,7 @@ def _adx(bars: pd.DataFrame, window: int) -> Columns:
 
 def _atr(bars: pd.DataFrame, window: int) -> Columns:
     bars = _padded(bars, window)
-    return {"atr": _warmed(volatility.average_true_range(bars.high, bars.low, bars.close, window), window)}
+    return {"atr": _warmed(channels.average_true_range(bars.high, bars.low, bars.close, window), window)}
 
 
 def _kdj(bars: pd.DataFrame, window: int) -> Columns:
@@ -94,8 +95,8 @@ _INDICATORS: dict[str, Callable[..., Columns]] = {
     },
     "atr": _atr,
     "donchian": lambda b, **p: {
-        "donchian_high": volatility.donchian_channel_hband(b.high, b.low, b.close, **p),
-        "donchian_low": volatility.donchian_channel_lband(b.high, b.low, b.close, **p),
+        "donchian_high": channels.donchian_channel_hband(b.high, b.low, b.close, **p),
+        "donchian_low": channels.donchian_channel_lband(b.high, b.low, b.close, **p),
     },
     "mfi": lambda b, **p: {"mfi": volume.money_flow_index(b.high, b.low, b.close, b.volume, **p)},
     "cmf": lambda b, **p: {"cmf": volume.chaikin_money_flow(b.high, b.low, b.close, b.volume, **p)},
@@ -117,18 +118,19 @@ def raw_indicators(prices: pd.DataFrame, indicators: Sequence[str]) -> pd.DataFr
     return table.where(np.isfinite(table)).set_axis(prices.index)
 
 
-def scale_free_indicators(prices: pd.DataFrame, indicators: Sequence[str]) -> pd.DataFrame:
+def scale_free_indicators(
+    prices: pd.DataFrame, indicators: Sequence[str], volatility: Floats
+) -> pd.DataFrame:
     """The indicators in units of recent volatility, so that they mean the same at any price, for any symbol."""
     table = raw_indicators(prices, indicators)
-    unit = typical_range(prices)
     for column in table:
         kind = column.partition("(")[0]
         if kind in _PRICE_LEVELS:
-            table[column] = (table[column] / prices.close - 1) / unit
+            table[column] = (table[column] / prices.close - 1) / volatility
         elif kind in _PRICE_GAPS:
-            table[column] = table[column] / prices.close / unit
+            table[column] = table[column] / prices.close / volatility
         elif kind in _PERCENTAGES:
-            table[column] = table[column] / 100 / unit
+            table[column] = table[column] / 100 / volatility
         elif kind == "obv":  # its level depends for ever on where the history starts
             table[column] = table[column].diff() / prices.volume.rolling(22).mean()
     return table.where(np.isfinite(table))

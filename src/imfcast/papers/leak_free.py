@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 
 from imfcast.data.instrument import Instrument
-from imfcast.evaluation.walk_forward import Fold
-from imfcast.panel.requirements import bars_needed
+from imfcast.models.model import Fold
 from imfcast.papers.catalogue import LEAK_FREE, Paper
 from imfcast.pipeline.plan import Plan
+from imfcast.pipeline.requirements import bars_needed
 from imfcast.settings.features import FeatureSettings
 from imfcast.settings.run import Settings
 

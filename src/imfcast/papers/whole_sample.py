@@ -8,11 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from imfcast.arrays import Floats
 from imfcast.data.instrument import PRICES, Instrument, adjusted
-from imfcast.models.components import seed_of
-from imfcast.models.network import Examples, Network, TrainingJob
+from imfcast.models.network import Examples, Network, TrainingJob, seed_of
 from imfcast.papers.catalogue import OWN_LAGS, Paper
+from imfcast.registry import architecture_of
 from imfcast.settings.features import PAPER_INDICATORS
-from imfcast.settings.names import architecture_of
 from imfcast.settings.recipe import DecompositionSettings
 
 

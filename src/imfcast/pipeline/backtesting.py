@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from imfcast.arrays import Days
 from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError, SettingsError
 from imfcast.evaluation.held_out import rivals_of
-from imfcast.evaluation.walk_forward import Fold, default_test_start, walk_forward
+from imfcast.evaluation.walk_forward import default_test_start, walk_forward
+from imfcast.models.model import Fold
+from imfcast.models.prices import MIN_BARS
 from imfcast.notice import Notice
-from imfcast.panel.requirements import MIN_BARS, bars_needed, bars_until, require_usable
-from imfcast.pipeline.plan import Exogenous, Plan, noted, require_distinct, with_extras_joined
+from imfcast.pipeline.plan import Exogenous, Plan, noted, require_distinct, usable, with_extras_joined
+from imfcast.pipeline.requirements import bars_needed, bars_until, require_usable
 from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
 
@@ -39,9 +42,7 @@ def plan_backtest(pool: Sequence[Instrument], settings: Settings, exogenous: Exo
             for members in [group] if recipe.pooled else [[series] for series in group]:
                 own = tuple(fold for fold in folds if _longest(members, fold.cutoff) >= MIN_BARS)
                 joined = tuple(with_extras_joined(series, recipe, exogenous) for series in members)
-                seeds = range(
-                    recipe.seed, recipe.seed + (1 if recipe.is_baseline else settings.backtest.seeds)
-                )
+                seeds = range(recipe.seed, recipe.seed + (settings.backtest.seeds if recipe.networks else 1))
                 plans += [
                     Plan(label, recipe.model_copy(update={"seed": s}), joined, own) for s in seeds if own
                 ]
@@ -67,7 +68,8 @@ def _groups(pool: Sequence[Instrument], settings: Settings, hungriest: Recipe) -
         on_time |= shortfall is None
         shortfalls += [shortfall] if shortfall else []
         if folds:
-            groups.append(([_admitted(s, folds, start, hungriest) for s in group if len(s.bars)], folds))
+            admitted = partial(_admitted, folds=folds, start=start, recipe=hungriest)
+            groups.append((usable([s for s in group if len(s.bars)], admitted, settings.pooled), folds))
     if not on_time:
         raise DataError(shortfalls[0])
     tested = {series.symbol for group, _ in groups for series in group}
@@ -118,7 +120,7 @@ def _admitted(series: Instrument, folds: Sequence[Fold], start: date, recipe: Re
 
 def _require_untuned(label: str, recipe: Recipe, first: Fold) -> None:
     tuned = recipe.training.tuned_until
-    if tuned and not recipe.is_baseline and first.cutoff < tuned:
+    if tuned and recipe.networks and first.cutoff < tuned:
         raise SettingsError(
             f"The settings of {label} were tuned on days up to {tuned}, so scores on them would flatter it. "
             "Give a --test-start after that day, or tune again with an earlier --end."

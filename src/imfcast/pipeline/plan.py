@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Protocol
 
-import numpy as np
-
-from imfcast.arrays import Ints
 from imfcast.data.instrument import Instrument
+from imfcast.data.symbols import exchange_of
 from imfcast.errors import DataError, SettingsError
-from imfcast.evaluation.walk_forward import Fold
-from imfcast.models.sample import Sample, take_sample
+from imfcast.models.model import Fold, Model
+from imfcast.models.prices import BaselineModel, model_of
 from imfcast.notice import Notice
-from imfcast.panel import requirements
 from imfcast.panel.exogenous import ExogenousInput, read_input, with_extra
-from imfcast.panel.rows import Rows
+from imfcast.panel.inputs import aligned
+from imfcast.panel.panel import Panel
+from imfcast.pipeline import requirements
 from imfcast.settings.features import Extra
 from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
@@ -23,9 +24,24 @@ from imfcast.settings.run import Settings
 Exogenous = dict[Extra, ExogenousInput | None]
 
 
+class AnyPlan(Protocol):
+    """What the graph runs: one model on one panel, refitted at each fold's cut-off."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def subject(self) -> str: ...
+    @property
+    def model(self) -> Model: ...
+    @property
+    def folds(self) -> tuple[Fold, ...]: ...
+    def panel(self) -> Panel: ...
+    def known_until(self, fold: Fold) -> date: ...
+
+
 @dataclass(frozen=True)
 class Plan:
-    """One model on one symbol, or on one pool, refitted at each fold's cut-off."""
+    """For the prices of one symbol, or of one pool."""
 
     label: str
     recipe: Recipe
@@ -33,29 +49,27 @@ class Plan:
     folds: tuple[Fold, ...]
     refits: bool = True  # False: a stored model only predicts, which takes the last few rows alone
 
+    @cached_property
+    def model(self) -> BaselineModel:
+        return model_of(self.recipe)
+
+    @property
+    def subject(self) -> str:
+        return self.pool[0].symbol if len(self.pool) == 1 else f"{len(self.pool)} symbols"
+
     def start(self, series: Instrument) -> int:
         """The first bar that any fold reads."""
         if not self.refits:
-            return max(
-                0,
-                requirements.bars_until(series, self.folds[0].cutoff) - 1 - requirements.lead_of(self.recipe),
-            )
+            return max(0, requirements.bars_until(series, self.folds[0].cutoff) - 1 - self.model.lead)
         return requirements.first_row(series, self.recipe, self.folds[0].cutoff)
 
-    def sample(self, rows: Sequence[Rows], fold: Fold) -> Sample:
-        return take_sample([member for member, _ in self._members(rows, fold)], self.recipe, fold.cutoff)
+    def panel(self) -> Panel:
+        return aligned(self.pool, [self.start(series) for series in self.pool], self.recipe)
 
-    def origins(self, rows: Sequence[Rows], fold: Fold) -> list[tuple[Rows, Ints]]:
-        """The rows to forecast from in a fold, for each symbol that has any."""
-        return [(member, index) for member, index in self._members(rows, fold) if index.size]
-
-    def _members(self, rows: Sequence[Rows], fold: Fold) -> list[tuple[Rows, Ints]]:
-        first, last = np.datetime64(fold.cutoff), np.datetime64(fold.last)
-        return [
-            (member, np.flatnonzero((member.origins >= first) & (member.origins <= last)))
-            for member, series in zip(rows, self.pool, strict=True)
-            if requirements.bars_until(series, fold.cutoff) >= requirements.MIN_BARS
-        ]
+    def known_until(self, fold: Fold) -> date:
+        """The last day that a fit sees. When one market of a pool closes, another's bar of that date may be unknown."""
+        exchanges = {exchange_of(series.symbol) or series.symbol for series in self.pool}
+        return fold.cutoff if len(exchanges) == 1 else fold.cutoff - timedelta(days=1)
 
 
 def last_day(series: Instrument) -> date:
@@ -67,8 +81,7 @@ def read_exogenous(
     settings: Settings, models: Sequence[str], load: Callable[[str], list[Instrument]]
 ) -> Exogenous:
     """The files and other series that these models' extras name."""
-    recipes = [recipe for recipe in map(settings.recipe, models) if not recipe.is_baseline]
-    extras = {extra for recipe in recipes for extra in recipe.features.extras}
+    extras = {extra for model in models for extra in settings.recipe(model).extras}
     return {extra: read_input(extra, settings.data, load) for extra in extras}
 
 
@@ -77,7 +90,7 @@ def noted(series: Instrument, *notices: Notice) -> Instrument:
 
 
 def with_extras_joined(series: Instrument, recipe: Recipe, exogenous: Exogenous) -> Instrument:
-    for extra in () if recipe.is_baseline else recipe.features.extras:
+    for extra in recipe.extras:
         series = with_extra(series, extra, exogenous[extra])
     return series
 
@@ -90,13 +103,34 @@ def require_distinct(pool: Sequence[Instrument]) -> None:
         raise DataError(f"{symbol} was given {count} times. Leave one, or forecast them in separate runs.")
 
 
+def usable(
+    pool: Sequence[Instrument], check: Callable[[Instrument], Instrument], pooled: bool
+) -> list[Instrument]:
+    """A symbol that fails the check does not stop a pool, but is set aside with a note."""
+    kept, errors = [], {}
+    for series in pool:
+        try:
+            kept.append(check(series))
+        except DataError as error:
+            errors[series.symbol] = error
+    if errors and not (pooled and kept):
+        raise next(iter(errors.values()))
+    notes = [
+        Notice(f"{s} is left out of the pool. {e}", f"{s} 未纳入合并模型。{e}") for s, e in errors.items()
+    ]
+    return [noted(kept[0], *notes), *kept[1:]]
+
+
 def plan_forecast(pool: Sequence[Instrument], settings: Settings, exogenous: Exogenous) -> list[Plan]:
     """A forecast from each series' last bar."""
     require_distinct(pool)
     recipe, plans = settings.recipe(), []
-    for series in pool:
+
+    def checked(series: Instrument) -> Instrument:
         requirements.require_usable(series, recipe, last_day(series))
-    pool = [with_extras_joined(series, recipe, exogenous) for series in pool]
+        return with_extras_joined(series, recipe, exogenous)
+
+    pool = usable(pool, checked, recipe.pooled)
     if recipe.pooled and max(len(series.bars) for series in pool) >= requirements.bars_needed(recipe):
         cutoff = max(map(last_day, pool))
         plans.append(Plan(settings.model, recipe, tuple(pool), (Fold(cutoff, cutoff),)))

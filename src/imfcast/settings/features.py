@@ -93,7 +93,6 @@ class FeatureSettings(Section):
 
     indicators: tuple[str, ...] = Field(
         default=PAPER_INDICATORS,
-        min_length=1,
         max_length=64,
         description=f'Indicators, such as "rsi" or "rsi(window=6)". Choose from {", ".join(INDICATORS)}.',
     )

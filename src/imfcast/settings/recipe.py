@@ -5,14 +5,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from imfcast.registry import BASELINES, DEFAULT_MODEL, Architecture, architecture_of, plugins
 from imfcast.section import Section
-from imfcast.settings.features import FeatureSettings
-from imfcast.settings.names import BASELINES, DEFAULT_MODEL, Architecture, architecture_of
+from imfcast.settings.features import Extra, FeatureSettings
 
 Target = Literal["close", "open", "high", "low"]
 
 MAX_HORIZON = 20
-MAX_LOOKBACK = 20
+MAX_LOOKBACK = 120
+MIN_LEAD = MAX_HORIZON  # so that models with short lookbacks share their inputs and decompositions
 
 
 def split_commas(value: Any) -> Any:
@@ -35,6 +36,17 @@ class DecompositionSettings(Section):
         default="rising", description="ICEEMDAN's signal-to-noise ratio from stage to stage."
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of the noise.")
+    bands: tuple[tuple[int, ...], ...] = Field(
+        default=(),
+        description="IMFs to add up before training, such as [[1, 2], [3, 4]]. The others join the residue.",
+    )
+
+    @model_validator(mode="after")
+    def _bands_are_of_distinct_imfs(self) -> Self:
+        listed = [imf for band in self.bands for imf in band]
+        if not all(self.bands) or len(set(listed) & set(range(1, self.imfs + 1))) < len(listed):
+            raise ValueError(f"each band needs IMFs of its own, from 1 to {self.imfs}")
+        return self
 
 
 class NetworkSettings(Section):
@@ -69,8 +81,8 @@ class Recipe(Section):
 
     model: str = Field(
         default=DEFAULT_MODEL,
-        description="[pca-][iceemdan-|ceemdan-|eemd-|emd-] and lstm, gru or elman; naive, range, garch or "
-        "arima; or the name of a variant.",
+        description="[pca-][iceemdan-|ceemdan-|eemd-|emd-] and lstm, bilstm, gru or elman, or plug-ins in "
+        "their places; naive, range, garch or arima; or the name of a variant.",
     )
     horizon: int = Field(default=5, ge=1, le=MAX_HORIZON, description="Trading days to forecast.")
     target: tuple[Target, ...] = Field(
@@ -103,7 +115,8 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _components_exist(self) -> Self:
         imfs = [f"imf{k + 1}" for k in range(self.decomposition.imfs)]
-        known = [*imfs, "residue", "series", "open", "high", "low"]
+        bands = [f"band{k + 1}" for k in range(len(self.decomposition.bands))]
+        known = [*imfs, *bands, "residue", "series", "open", "high", "low"]
         for component, changes in self.components.items():
             if component not in known:
                 raise ValueError(f"components.{component} is no component. Use {', '.join(known)}")
@@ -115,24 +128,50 @@ class Recipe(Section):
         return self
 
     @property
-    def is_baseline(self) -> bool:
-        return self.model in BASELINES
-
-    @property
     def architecture(self) -> Architecture:
         return architecture_of(self.model)
 
     @property
-    def parts(self) -> tuple[str, ...]:
-        """The components whose changes add up to the close's log return."""
+    def extras(self) -> tuple[Extra, ...]:
+        """Those that the model reads."""
+        return self.features.extras if self.networks else ()
+
+    @property
+    def groups(self) -> dict[str, list[int]]:
+        """The parts whose changes add up to the close's log return, each with its rows of the decomposition."""
+        imfs, bands = self.decomposition.imfs, self.decomposition.bands
+        if self.model in BASELINES:
+            return {}
         if self.architecture.method is None:
-            return ("series",)
-        return (*(f"imf{k + 1}" for k in range(self.decomposition.imfs)), "residue")
+            return {"series": [0]}
+        groups = {f"band{k}": [imf - 1 for imf in band] for k, band in enumerate(bands, 1)}
+        groups = groups or {f"imf{row + 1}": [row] for row in range(imfs)}
+        taken = {row for rows in groups.values() for row in rows}
+        return groups | {"residue": [row for row in range(imfs + 1) if row not in taken]}
 
     @property
     def networks(self) -> tuple[str, ...]:
         """The components that get a network: the parts, and one for each target but the close."""
-        return () if self.is_baseline else (*self.parts, *(t for t in self.target if t != "close"))
+        return (*self.groups, *(t for t in self.target if t != "close")) if self.groups else ()
+
+    @property
+    def lead(self) -> int:
+        """The rows before a fit's first origin, which that origin looks back on."""
+        return max([MIN_LEAD, *(self.network_of(component).lookback for component in self.networks)])
+
+    def require_valid_model(self) -> None:
+        """Raise ValueError unless the name is a model's, and the settings suit it."""
+        if self.model in BASELINES:
+            return
+        cell, window = self.architecture.cell, self.decomposition.window
+        if self.architecture.method and self.lead >= window:
+            raise ValueError(
+                f"a lookback of {self.lead} days needs a longer decomposition.window than {window}"
+            )
+        if cell in plugins and any(self.network_of(name).layers != 1 for name in self.networks):
+            raise ValueError(
+                f"the network {cell} is a plug-in, and has its own layers. Leave network.layers unset"
+            )
 
     def network_of(self, component: str) -> NetworkSettings:
         return NetworkSettings.model_validate(self.network.model_dump() | self.components.get(component, {}))

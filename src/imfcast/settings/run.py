@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from imfcast.data.settings import DataSettings
+from imfcast.registry import BASELINES, DEFAULT_MODEL, is_model_name
 from imfcast.section import Section
-from imfcast.settings.names import BASELINES, DEFAULT_MODEL, architecture_of, is_model_name
 from imfcast.settings.operations import DailySettings, ServeSettings
 from imfcast.settings.recipe import Recipe, split_commas
 from imfcast.settings.research import ReproduceSettings, TuneSettings
@@ -103,8 +103,7 @@ class Settings(Recipe):
             if fixed := [key for key in changes if key not in _VARIABLE]:
                 raise ValueError(f"variants.{name} cannot set {fixed[0]}, only {', '.join(_VARIABLE)}")
         for name in (self.model, *self.backtest.models, *self.variants):
-            if (model := self.recipe(name).model) not in BASELINES:
-                architecture_of(model)
+            self.recipe(name).require_valid_model()
         return self
 
     @property
@@ -120,4 +119,4 @@ class Settings(Recipe):
         elif self.model in self.variants:
             values["model"] = DEFAULT_MODEL
         recipe = Recipe.model_validate(merged(values, self.variants.get(name, {})))
-        return recipe.model_copy(update={"pooled": False}) if recipe.is_baseline else recipe
+        return recipe.model_copy(update={"pooled": False}) if recipe.model in BASELINES else recipe

@@ -13,8 +13,12 @@ from imfcast.data.instrument import Instrument
 from imfcast.evaluation.scores import METRICS
 from imfcast.settings.loading import flattened
 from imfcast.settings.recipe import Recipe
-from imfcast.workspace.cache import NUMERICAL_LIBRARIES, code_version
 from imfcast.workspace.records import fingerprint
+
+_LIBRARIES = (
+    "numpy", "pandas", "scipy", "scikit-learn", "ta", "torch", "arch", "statsmodels", "EMD-signal", "numba",
+    "lightgbm", "prefect", "mlflow",
+)  # fmt: skip
 
 
 def recipe_parameters(recipe: Recipe) -> dict[str, Any]:
@@ -37,8 +41,8 @@ def data_parameters(pool: Sequence[Instrument]) -> dict[str, Any]:
 
 
 def version_tags() -> dict[str, str]:
-    versions = {name: version(name) for name in (*NUMERICAL_LIBRARIES, "numba", "prefect", "mlflow")}
-    versions |= {"imfcast": __version__, "code": code_version(), "python": platform.python_version()}
+    versions = {name: version(name) for name in _LIBRARIES}
+    versions |= {"imfcast": __version__, "python": platform.python_version()}
     return {f"version.{name}": value for name, value in versions.items()}
 
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ from pydantic import TypeAdapter
 from imfcast.data.calendar import TradingCalendar
 from imfcast.errors import DataError
 from imfcast.models.fitted import Fitted
+from imfcast.pipeline.plan import Plan
 from imfcast.workspace.records import put_together, take_apart
 
-FORMAT = 1
+FORMAT = 2
 _CALENDARS = TypeAdapter(list[tuple[TradingCalendar, list[str]]])
 
 
@@ -24,6 +26,10 @@ class StoredModel:
     model: Fitted
     scores: pd.DataFrame  # held out
     calendars: dict[str, TradingCalendar]  # by symbol; a source may know holidays that no package does yet
+
+
+def stored_model(plan: Plan, model: Fitted, scores: pd.DataFrame) -> StoredModel:
+    return StoredModel(plan.label, model, scores, {series.symbol: series.calendar for series in plan.pool})
 
 
 def save_model(stored: StoredModel, folder: Path) -> None:
@@ -49,6 +55,8 @@ def load_model(folder: Path) -> StoredModel:
         raise DataError(
             f"The model has format {description['format']}, from a newer imfcast. Upgrade imfcast."
         )
+    if description["format"] == 1:
+        _migrate(description["model"])
     with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
         model = put_together(Fitted, json.dumps(description["model"]), dict(arrays))
     sharing = _CALENDARS.validate_python(description["calendars"])
@@ -58,3 +66,12 @@ def load_model(folder: Path) -> StoredModel:
         pd.read_json(StringIO(json.dumps(description["scores"])), orient="table"),
         {symbol: calendar for calendar, symbols in sharing for symbol in symbols},
     )
+
+
+def _migrate(model: dict[str, Any]) -> None:
+    """Format 1 had only recurrent layers, whose weights it named without their module's path."""
+    for network in model["learned"]["networks"].values() if model["learned"] else ():
+        network["weights"] = {
+            name if name.startswith("head_") else f"encoder.layers.{name}": array
+            for name, array in network["weights"].items()
+        }

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from imfcast.data.instrument import Instrument
-from imfcast.pipeline.tuning import SEARCHED
-from imfcast.results import Reproduction, Tuning
+from imfcast.results import SEARCHED, Reproduction, Tuning
 from imfcast.settings.run import Settings
 from imfcast.tracking.describe import data_parameters, recipe_parameters
 from imfcast.tracking.store import Store

@@ -1,11 +1,10 @@
-"""Each stage's output as Parquet, named by its inputs and by the code that computed it."""
+"""Each stage's output as Parquet, named by the stage's version and its inputs."""
 
 import contextlib
 import hashlib
 import os
+import sys
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,79 +14,48 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from imfcast.workspace.files import PARTIAL_SUFFIX, atomic
-from imfcast.workspace.records import fingerprint, put_together, take_apart
+from imfcast.workspace.records import put_together, take_apart
 
-NUMERICAL_LIBRARIES = (
-    "numpy",
-    "pandas",
-    "scipy",
-    "scikit-learn",
-    "ta",
-    "torch",
-    "arch",
-    "statsmodels",
-    "EMD-signal",
-)
-_NUMERICAL_PACKAGES = ("decomposition", "evaluation", "models", "papers", "pipeline", "panel", "settings")
 _ABANDONED_AFTER = 3600  # seconds; a younger scratch file may belong to a run in progress
+_BLANK = b"checksum" * 8
+_LARGEST = 500e6  # bytes; a whole market's inputs are computed sooner than they are read
 
 
-@cache
-def code_version() -> str:
-    """Changes whenever the numerical code does, or a library that it calls."""
-    digest = hashlib.sha256(" ".join(map(version, NUMERICAL_LIBRARIES)).encode())
-    for package in _NUMERICAL_PACKAGES:
-        for source in sorted((Path(__file__).parents[1] / package).glob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
-
-
-def read_table(path: Path) -> pa.Table | None:
-    """None for a file that is absent or damaged, which is then simply computed again."""
-    try:
-        with path.open("rb") as file:
-            table = pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
-        os.utime(path)  # so that trimming spares what is in use
-    except (OSError, pa.ArrowException):
-        return None
-    return table
-
-
-def write_table(table: pa.Table, path: Path) -> None:
-    # Windows refuses to replace a file that another run is reading; that run wrote the same thing.
-    with contextlib.suppress(PermissionError), atomic(path) as scratch, scratch.open("wb") as file:
-        pq.write_table(table, file, write_page_checksum=True, use_dictionary=False)
+def _checksum(file: bytes) -> bytes:
+    """Of a Parquet file's bytes, in which its own checksum is still blank."""
+    return hashlib.sha256(file).hexdigest().encode()
 
 
 @dataclass(frozen=True)
 class Cache:
     root: Path
 
-    def path(self, stage: str, *inputs: Any) -> Path:
-        return self.root / stage / f"{fingerprint(code_version(), *inputs)}.parquet"
-
-    def load(self, path: Path, kind: Any) -> Any:
-        """The DataFrame, or the dataclass of arrays, that `save` was given; None if there is none."""
-        table = read_table(path)
-        if table is None or kind is pd.DataFrame:
-            return None if table is None else table.to_pandas()
-        arrays = {
-            name.as_py(): np.array(values.values, dtype=float).reshape(shape.as_py())
-            for name, shape, values in zip(*table.columns, strict=True)
-        }
-        return put_together(kind, table.schema.metadata[b"imfcast"].decode(), arrays)
+    def load(self, path: Path) -> Any:
+        """What `save` was given. None for whatever cannot be read, which is then simply computed again."""
+        try:
+            file = path.read_bytes()
+            parquet = pq.ParquetFile(pa.BufferReader(file))
+            checksum = parquet.metadata.metadata[b"sha256"]
+            if _checksum(file.replace(checksum, _BLANK)) != checksum:
+                return None
+            os.utime(path)  # so that trimming spares what is in use
+            return _value_of(parquet.read(use_threads=False))
+        except Exception:  # damaged, or of a type that has changed since
+            return None
 
     def save(self, path: Path, value: Any) -> None:
-        if isinstance(value, pd.DataFrame):
-            write_table(pa.Table.from_pandas(value), path)
+        """`value` is a DataFrame, or one of imfcast's dataclasses."""
+        table = pa.Table.from_pandas(value) if isinstance(value, pd.DataFrame) else _table_of(value)
+        if table is None:
             return
-        text, arrays = take_apart(value)
-        columns = {
-            "name": pa.array(arrays, pa.string()),
-            "shape": pa.array([array.shape for array in arrays.values()], pa.list_(pa.int64())),
-            "values": pa.array([array.ravel() for array in arrays.values()], pa.list_(pa.float64())),
-        }
-        write_table(pa.table(columns, metadata={"imfcast": text}), path)
+        buffer = pa.BufferOutputStream()
+        with pq.ParquetWriter(buffer, table.schema, use_dictionary=False, write_statistics=False) as writer:
+            writer.write_table(table)
+            writer.add_key_value_metadata({"sha256": _BLANK})
+        file = buffer.getvalue().to_pybytes()
+        # Windows refuses to replace a file that another run is reading; that run wrote the same thing.
+        with contextlib.suppress(PermissionError), atomic(path) as scratch:
+            scratch.write_bytes(file.replace(_BLANK, _checksum(file)))
 
     def trim(self, max_bytes: float, now: float) -> None:
         """Delete the least recently used files until the rest fit, and what killed runs left half written."""
@@ -105,3 +73,29 @@ class Cache:
             if total > max_bytes:
                 with contextlib.suppress(OSError):
                     path.unlink()
+
+
+def _table_of(value: Any) -> pa.Table | None:
+    """A row for each array."""
+    text, arrays = take_apart(value)
+    if sum(array.nbytes for array in arrays.values()) > _LARGEST:
+        return None
+    columns = {
+        "name": pa.array(arrays, pa.string()),
+        "type": pa.array([array.dtype.str for array in arrays.values()], pa.string()),
+        "shape": pa.array([array.shape for array in arrays.values()], pa.list_(pa.int64())),
+        "values": pa.array([array.tobytes() for array in arrays.values()], pa.binary()),
+    }
+    kind = type(value)
+    return pa.table(columns, metadata={"module": kind.__module__, "class": kind.__name__, "fields": text})
+
+
+def _value_of(table: pa.Table) -> Any:
+    notes = {key.decode(): text.decode() for key, text in table.schema.metadata.items()}
+    if "class" not in notes:
+        return table.to_pandas()
+    arrays = {
+        row["name"]: np.frombuffer(row["values"], row["type"]).reshape(row["shape"])
+        for row in table.to_pylist()
+    }
+    return put_together(getattr(sys.modules[notes["module"]], notes["class"]), notes["fields"], arrays)

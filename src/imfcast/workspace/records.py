@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import fields, is_dataclass
 from datetime import date
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -29,6 +30,8 @@ def take_apart(value: Any) -> tuple[str, Arrays]:
             return [list(item.columns), pd.util.hash_pandas_object(item).to_numpy()]  # for fingerprints only
         if is_dataclass(item):
             return {field.name: getattr(item, field.name) for field in fields(item)}
+        if isinstance(item, Path):
+            return str(item)
         if isinstance(item, date):
             return item.isoformat()
         raise TypeError(f"cannot store a {type(item).__name__}")
@@ -54,7 +57,8 @@ def put_together(kind: Any, text: str, arrays: Arrays) -> Any:
         if hint is date:
             return date.fromisoformat(item)
         if is_dataclass(hint):
-            return hint(**{name: build(of, item[name]) for name, of in get_type_hints(hint).items()})  # type: ignore[operator]
+            hints = get_type_hints(hint)  # a field that was added since has a default
+            return hint(**{name: build(hints[name], member) for name, member in item.items()})  # type: ignore[operator]
         return hint.model_validate(item) if issubclass(hint, BaseModel) else item
 
     return build(kind, json.loads(text))

@@ -1,55 +1,46 @@
 """Decomposed windows, found again by their own values, so that a new bar costs one new window."""
 
 import hashlib
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
-from imfcast.arrays import Days, Floats, Ints
-from imfcast.decomposition.windows import TAIL, Decomposer
-from imfcast.workspace.cache import Cache, read_table, write_table
+from imfcast.arrays import Floats32, Ints
+from imfcast.decomposition.windows import Decomposer
+from imfcast.panel.components import Stretch
+from imfcast.workspace.cache import Cache
 from imfcast.workspace.files import safe_name
 
 
-class WindowStore:
-    """One symbol's windows for some origins. A file holds a year's, so that an evening rewrites little."""
+@dataclass(frozen=True)
+class _Stored:
+    keys: Ints
+    tails: Floats32
 
-    def __init__(
-        self, cache: Cache, decomposer: Decomposer, symbol: str, origins: Days, windows: Floats
-    ) -> None:
-        self.decomposer, self.windows = decomposer, windows
-        self._folder = cache.path("windows", decomposer).with_suffix("") / safe_name(symbol)
-        self._years = [str(year) for year in origins.astype("datetime64[Y]")]
-        self._keys = [hashlib.sha256(window.tobytes()).hexdigest()[:32] for window in windows]
-        self._shape = (decomposer.settings.imfs + 1, TAIL)
-        self._tails = {year: self._read(year) for year in set(self._years)}
 
-    def missing(self) -> list[Ints]:
-        """The positions of the windows that are not stored, in batches of a task's size."""
-        pairs = enumerate(zip(self._years, self._keys, strict=True))
-        index = np.array([at for at, (year, key) in pairs if key not in self._tails[year]], dtype=np.int64)
-        return [index[at : at + self.decomposer.batch] for at in range(0, len(index), self.decomposer.batch)]
+class WindowFile:
+    """Those of one stretch. A file holds no more than a year's, so that an evening rewrites little."""
 
-    def add(self, index: Sequence[int] | Ints, tails: Floats) -> None:
-        for at, tail in zip(index, tails, strict=True):
-            self._tails[self._years[at]][self._keys[at]] = tail
-        for year in {self._years[at] for at in index}:
-            stored = self._tails[year] = self._read(year) | self._tails[year]
-            values = pa.array([tail.ravel() for tail in stored.values()], pa.list_(pa.float64()))
-            write_table(pa.table({"window": list(stored), "tails": values}), self._path(year))
+    def __init__(self, cache: Cache, folder: Path, decomposer: Decomposer, stretch: Stretch) -> None:
+        self._cache, self._path = cache, folder / safe_name(stretch.symbol) / f"{stretch.period}.parquet"
+        digests = [hashlib.sha256(window).digest()[:8] for window in stretch.windows(decomposer)]
+        self._keys = np.frombuffer(b"".join(digests), np.int64)
+        self._shape = (decomposer.settings.imfs + 1, decomposer.days)
 
-    def tails(self) -> Floats:
-        found = [self._tails[year][key] for year, key in zip(self._years, self._keys, strict=True)]
-        return np.array(found).reshape(-1, *self._shape)
+    def read(self) -> Floats32:
+        """(window, part, day), with NaN for a window that is not stored."""
+        stored, tails = self._stored(), np.full((len(self._keys), *self._shape), np.nan, np.float32)
+        found = np.isin(self._keys, stored.keys)
+        tails[found] = stored.tails[np.searchsorted(stored.keys, self._keys[found])]
+        return tails
 
-    def _path(self, year: str) -> Path:
-        return self._folder / f"{year}.parquet"
+    def add(self, tails: Floats32) -> None:
+        stored = self._stored()
+        keys, first = np.unique(np.concatenate([self._keys, stored.keys]), return_index=True)
+        if len(keys) > len(stored.keys):
+            self._cache.save(self._path, _Stored(keys, np.concatenate([tails, stored.tails])[first]))
 
-    def _read(self, year: str) -> dict[str, Floats]:
-        table = read_table(self._path(year))
-        if table is None:
-            return {}
-        tails = table["tails"].combine_chunks().flatten().to_numpy().reshape(-1, *self._shape)
-        return dict(zip(table["window"].to_pylist(), tails, strict=True))
+    def _stored(self) -> _Stored:
+        nothing = _Stored(np.empty(0, np.int64), np.empty((0, *self._shape), np.float32))
+        return self._cache.load(self._path) or nothing

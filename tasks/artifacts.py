@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 from prefect.artifacts import create_image_artifact, create_link_artifact, create_markdown_artifact
 
-from imfcast.flows.context import Run
+from imfcast.runs.run import Run
 from imfcast.workspace.serving import served
 
 _MAX_ROWS = 500

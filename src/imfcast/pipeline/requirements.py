@@ -6,19 +6,17 @@ import numpy as np
 
 from imfcast.data.actions import require_adjusted
 from imfcast.data.instrument import Instrument
+from imfcast.decomposition.windows import Decomposer
 from imfcast.errors import DataError
+from imfcast.models.prices import MIN_BARS, model_of
 from imfcast.notice import Notice
-from imfcast.settings.recipe import MAX_LOOKBACK, Recipe
-
-MIN_BARS = 120
-LEAD = MAX_LOOKBACK  # rows before a fit's first origin, which that origin looks back on
-_MIN_ORIGINS = 244
+from imfcast.settings.recipe import Recipe
 
 _SECONDS_A_TRIAL = {"eemd": 0.008, "ceemdan": 0.01}  # PyEMD on one core, for 256 points
 
 
 def bars_needed(recipe: Recipe) -> int:
-    return MIN_BARS if recipe.is_baseline else recipe.decomposition.window + _MIN_ORIGINS
+    return model_of(recipe).bars_to_fit
 
 
 def bars_until(series: Instrument, day: date) -> int:
@@ -27,17 +25,7 @@ def bars_until(series: Instrument, day: date) -> int:
 
 def first_row(series: Instrument, recipe: Recipe, cutoff: date) -> int:
     """The first bar that a fit up to `cutoff` reads."""
-    return max(0, bars_until(series, cutoff) - recipe.training.origins - LEAD)
-
-
-def lead_of(recipe: Recipe) -> int:
-    """The rows before an origin that predicting from it reads. GARCH and ARIMA replay all since their fit."""
-    return recipe.training.origins if recipe.is_baseline else LEAD
-
-
-def first_decomposed(recipe: Recipe, start: int) -> int:
-    """The first bar from `start` that gets components. Only a pool takes windows that are not yet full."""
-    return max(start + LEAD, (MIN_BARS if recipe.pooled else recipe.decomposition.window) - 1)
+    return max(0, bars_until(series, cutoff) - recipe.training.origins - recipe.lead)
 
 
 def require_usable(series: Instrument, recipe: Recipe, cutoff: date) -> None:
@@ -61,7 +49,7 @@ def require_usable(series: Instrument, recipe: Recipe, cutoff: date) -> None:
 
 def require_recent_bars(series: Instrument, recipe: Recipe) -> None:
     """Refuse fewer bars than a fitted model's inputs reach back."""
-    needed = MIN_BARS if recipe.is_baseline or recipe.pooled else max(MIN_BARS, recipe.decomposition.window)
+    needed = model_of(recipe).bars_to_predict
     if len(series.bars) < needed:
         raise DataError(f"{series.symbol} has {len(series.bars)} bars. Give the model at least {needed}.")
 
@@ -75,14 +63,14 @@ def too_short_notice(series: Instrument, recipe: Recipe) -> Notice:
     )
 
 
-def slow_method_warning(recipe: Recipe, windows: int, workers: int) -> str | None:
+def slow_method_warning(decomposer: Decomposer, windows: int) -> str | None:
     """A warning for decompositions that take far longer than ICEEMDAN's few seconds."""
-    method, settings = recipe.architecture.method, recipe.decomposition
-    if method not in ("emd", "eemd", "ceemdan") or not windows:
+    method, settings = decomposer.method, decomposer.settings
+    if method not in ("emd", "eemd", "ceemdan"):
         return None
     each = _SECONDS_A_TRIAL[method] * settings.trials if method in _SECONDS_A_TRIAL else 0.008
-    seconds = each * windows * settings.window / 256 / workers
+    seconds = each * windows * settings.window / 256
     if seconds < 3:
         return None
     duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{seconds:.0f} seconds"
-    return f"PyEMD's {method.upper()} will take about {duration} for {windows:,} windows."
+    return f"PyEMD's {method.upper()} will take about {duration} of one core for {windows:,} windows, less those stored."

@@ -6,14 +6,14 @@ from pathlib import Path
 from imfcast import reports
 from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
-from imfcast.flows.artifacts import show_run
-from imfcast.flows.context import Run
-from imfcast.pipeline.plan import Plan
-from imfcast.results import Backtest, Forecast, Reproduction, Saved, Tuning
+from imfcast.results import Backtest, Reproduction, Saved, Tuning
+from imfcast.runs.forecasting import Scored
+from imfcast.runs.run import Run
+from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.loading import to_toml
-from imfcast.tasks.fanout import progress
+from imfcast.tasks.artifacts import show_run
 from imfcast.tracking.backtests import log_models
-from imfcast.tracking.model_files import StoredModel
+from imfcast.tracking.model_files import stored_model
 from imfcast.tracking.models import log_fit
 from imfcast.tracking.research import log_cases, log_trials
 from imfcast.workspace.outputs import write_table, write_text
@@ -42,26 +42,22 @@ def _write_report(run: Run, page: str) -> Path:
     return path
 
 
-def run_name(plan: Plan) -> str:
-    return f"{plan.pool[0].symbol if len(plan.pool) == 1 else f'{len(plan.pool)} symbols'} {plan.label}"
-
-
-def save_forecasts(
-    run: Run, plans: Sequence[Plan], models: Sequence[StoredModel], forecasts: Sequence[Forecast]
-) -> Saved:
+def save_forecasts(run: Run, fits: Sequence[Scored], tables: StageTables) -> Saved:
     """A parent run for each fit. The files go with it, or where there are several, with a run of their own."""
+    forecasts = [found for fit in fits for found in fit.forecasts]
     table = joined(found.table for found in forecasts)
+    tables.write(run.folder)
     write_table(table, run.folder / "forecast.parquet")
     language = reports.resolve_language(run.settings.language)
     report = _write_report(run, reports.forecast_page(forecasts, language))
-    progress.info("Logging to MLflow")
-    for plan, stored in zip(plans, models, strict=True):
-        name = run.settings.name if len(plans) == 1 else None
-        with run.store.run(run.experiment, name or run_name(plan), run.tags) as run_id:
+    for fit in fits:
+        plan, stored = fit.plan, stored_model(fit.plan, fit.model, fit.scores)
+        name = run.settings.name if len(fits) == 1 else None
+        with run.store.run(run.experiment, name or f"{plan.subject} {plan.label}", run.tags) as run_id:
             log_fit(run.store, run.experiment, run_id, stored, plan.pool)
-            if len(plans) == 1:
+            if len(fits) == 1:
                 run.store.client.log_artifacts(run_id, str(run.folder))
-    if len(plans) > 1:
+    if len(fits) > 1:
         with run.store.run(
             run.experiment, run.settings.name or f"{len(forecasts)} symbols", run.tags
         ) as run_id:
@@ -72,19 +68,19 @@ def save_forecasts(
     return Saved(run.folder, report, run_id)
 
 
-def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument]) -> Saved:
+def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument], tables: StageTables) -> Saved:
+    tables.write(run.folder)
     write_table(result.table, run.folder / "forecasts.parquet")
     for name in ("scores", "pairs", "leaderboard", "seeds", "ranking"):
         if len(table := getattr(result, name)):
             write_table(table, run.folder / f"{name}.csv")
     language = reports.resolve_language(run.settings.language)
     report = _write_report(run, reports.backtest_page(result, language))
-    progress.info("Logging to MLflow")
     runs = list(log_models(run.store, run.experiment, run.tags, result, pool).values())
     for run_id in runs:
         run.store.client.log_artifact(run_id, str(report))
     for path in set(run.folder.iterdir()) - {report}:
-        run.store.client.log_artifact(runs[0], str(path), "backtest")
+        run.store.client.log_artifact(runs[0], str(path), None if path.is_dir() else "backtest")
     chart = reports.backtest_chart(result, language)
     show_run(run, result.leaderboard[_BACKTEST_SHOWN], chart, runs[0], result.notices)
     return Saved(run.folder, report, runs[0])
@@ -95,7 +91,6 @@ def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Sav
     write_table(result.scores, run.folder / "scores.csv")
     language = reports.resolve_language(run.settings.language)
     report = _write_report(run, reports.reproduction_page(result, language))
-    progress.info("Logging to MLflow")
     firsts = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
     for run_id in firsts.values():
         run.store.client.log_artifacts(run_id, str(run.folder))
@@ -107,7 +102,6 @@ def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Sav
 def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
     write_text(to_toml(result.settings, only_changes=True), run.folder / "tuned.toml")
     write_table(result.trials, run.folder / "trials.csv")
-    progress.info("Logging to MLflow")
     with run.store.run(run.experiment, run.settings.name or f"tune {run.settings.model}", run.tags) as run_id:
         log_trials(run.store, run.experiment, run_id, result, pool)
         run.store.client.log_artifacts(run_id, str(run.folder))

@@ -1,0 +1,138 @@
+"""The papers' diagram, which every command and every call from Python runs.
+
+ingest -+-> features -> pca ---------------+-> train imf1    -+
+        |                                  +-> ...            +-> combine -> predict
+        +-> decompose (a window a day) ----+-> train residue -+
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from imfcast.models.model import Fold, Model
+from imfcast.models.projection import Projection
+from imfcast.panel.components import Components, batches_of
+from imfcast.panel.panel import Panel
+from imfcast.pipeline import stages
+from imfcast.pipeline.plan import AnyPlan
+from imfcast.pipeline.requirements import slow_method_warning
+from imfcast.pipeline.runner import Keyed, Node, Runner, progress
+from imfcast.workspace.records import fingerprint
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: AnyPlan
+    features: Node[Panel]
+    components: Node[Components] | None
+
+    def inputs(self, stage: str) -> tuple[Any, ...]:
+        return _keyed(self.plan.model, stage), self.features, self.components
+
+    @property
+    def panel(self) -> Panel:
+        return stages.whole(self.features.result(), self.components and self.components.result())
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The futures of one fold."""
+
+    prepared: Prepared
+    fold: Fold
+    fitted: Node[Any]
+    table: Node[pd.DataFrame]
+
+
+def prepare(runner: Runner, plan: AnyPlan) -> Prepared:
+    model, panel, name = plan.model, plan.panel(), plan.subject
+    inputs = _keyed(model, "features"), Keyed(panel, fingerprint(panel))
+    features = runner.submit(stages.features, name, *inputs, after=runner.sources_of(panel.symbols))
+    if model.decomposer is None:
+        return Prepared(plan, features, None)
+    origins, batches = model.origins(panel), []
+    if warning := slow_method_warning(model.decomposer, len(origins)):
+        runner.warn(f"{name}: {warning}")
+    for batch in batches_of(panel, origins, model.decomposer):
+        first, ingested = f"{batch[0].symbol} {batch[0].period}", runner.sources_of(s.symbol for s in batch)
+        batches.append(runner.submit(stages.decompose, first, model.decomposer, batch, after=ingested))
+    components = batches[0] if len(batches) == 1 else runner.submit(stages.gather, name, len(panel), *batches)
+    return Prepared(plan, features, components)
+
+
+def train(runner: Runner, prepared: Prepared, fold: Fold) -> tuple[Node[Projection] | None, list[Node[Any]]]:
+    plan, day = prepared.plan, prepared.plan.known_until(fold)
+    if not plan.model.jobs:
+        return None, []
+    pca = runner.submit(
+        stages.pca, f"{plan.subject} {day}", _keyed(plan.model, "pca"), prepared.features, day
+    )
+    inputs = (*prepared.inputs("train"), day, pca)
+    return pca, [
+        runner.submit(stages.train, f"{job} {_name(plan, fold)}", *inputs, job) for job in plan.model.jobs
+    ]
+
+
+def fit(runner: Runner, prepared: Prepared, fold: Fold) -> Fit:
+    pca, networks = train(runner, prepared, fold)
+    inputs = (*prepared.inputs("combine"), prepared.plan.known_until(fold), pca, *networks)
+    fitted = runner.submit(stages.combine, _name(prepared.plan, fold), *inputs)
+    return Fit(prepared, fold, fitted, predict(runner, prepared, fold, fitted))
+
+
+def predict(runner: Runner, prepared: Prepared, fold: Fold, fitted: Any) -> Node[pd.DataFrame]:
+    """`fitted` is a fit's future, or a model that was stored."""
+    plan = prepared.plan
+    return runner.submit(
+        stages.predict, _name(plan, fold), *prepared.inputs("predict"), fold, fitted, plan.label
+    )
+
+
+def score_held_out(runner: Runner, found: Fit) -> Node[pd.DataFrame]:
+    plan = found.prepared.plan
+    inputs = (*found.prepared.inputs("score"), plan.known_until(found.fold), found.fitted, plan.label)
+    return runner.submit(stages.score, f"{plan.subject} {plan.label}", *inputs)
+
+
+def _keyed(model: Model, stage: str) -> Keyed:
+    return Keyed(model, (type(model).__name__, model.identity(stage)))
+
+
+def _name(plan: AnyPlan, fold: Fold) -> str:
+    return f"{plan.subject} {plan.label} {fold.cutoff}"
+
+
+def fits_of(runner: Runner, plans: Iterable[AnyPlan]) -> Iterator[Fit]:
+    """Each fold of each plan, submitted when it is asked for."""
+    shared: list[Prepared] = []  # held, so that the next models of the same symbols find their inputs
+    for plan in plans:
+        shared = [earlier for earlier in shared if earlier.plan.subject == plan.subject]
+        shared.append(prepare(runner, plan))
+        for fold in plan.folds:
+            yield fit(runner, shared[-1], fold)
+
+
+def ahead(runner: Runner, items: Iterable[T]) -> Iterator[T]:
+    """The items in order, with enough later ones submitted to keep every worker busy, and few enough to bound memory."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > 2 * runner.workers:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def walk(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
+    """Each fold, once it is done. Every stage is stored as it ends, so an interrupted walk resumes."""
+    total = sum(len(plan.folds) for plan in plans)
+    for done, found in enumerate(ahead(runner, fits_of(runner, plans)), 1):
+        found.table.result()
+        if total > 1 and done * 10 // total > (done - 1) * 10 // total:
+            progress.info("%d of %d fits done", done, total)
+        yield found

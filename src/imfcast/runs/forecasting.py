@@ -1,0 +1,89 @@
+"""Forecasts with all that their reports show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from imfcast.data.instrument import Instrument, adjusted
+from imfcast.decomposition.windows import Decomposer, decompose_windows, trailing_windows
+from imfcast.distribution.table import COLUMNS
+from imfcast.models.fitted import Fitted
+from imfcast.pipeline import graph
+from imfcast.pipeline.plan import Plan
+from imfcast.pipeline.runner import Node, Runner, Stage
+from imfcast.results import Forecast
+from imfcast.runs.stage_tables import StageTables
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One plan's fit, and the forecast of each of its symbols."""
+
+    plan: Plan
+    model: Fitted
+    scores: pd.DataFrame  # held out
+    forecasts: list[Forecast]
+    ends: list[Node[pd.DataFrame]]  # the last stages of its graph
+
+
+def _last_windows(decomposer: Decomposer, closes: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """By symbol and date, the whole of the last day's decomposition."""
+    length, tables = decomposer.settings.window, {}
+    for symbol, bars in closes.items():
+        window = trailing_windows(bars["close"].to_numpy(), np.array([len(bars) - 1]), length)
+        parts = decompose_windows(window, replace(decomposer, days=length))[0]
+        tables[symbol] = pd.DataFrame(parts.T[-len(bars) :], bars.index).rename(columns=str)
+    return pd.concat(tables)
+
+
+_DRAW = Stage("draw", _last_windows, "Forecasting", 1, ("EMD-signal",))
+
+
+def forecast_all(runner: Runner, plans: Sequence[Plan], tables: StageTables) -> Iterator[Scored]:
+    fits = zip(plans, graph.fits_of(runner, plans), strict=True)
+    submitted = ((plan, fit, graph.score_held_out(runner, fit), _draw(runner, plan)) for plan, fit in fits)
+    for plan, fit, scored, drawn in graph.ahead(runner, submitted):
+        model, table, scores = fit.fitted.result(), fit.table.result(), scored.result()
+        tables.add(fit.prepared.panel, model, table)
+        by_symbol = dict(iter(table.groupby("symbol")))
+        forecasts = [
+            _forecast(series, plan.label, model, by_symbol[series.symbol], scores, drawn and drawn.result())
+            for series in plan.pool
+            if series.symbol in by_symbol
+        ]
+        yield Scored(plan, model, scores, forecasts, [fit.table, scored, *filter(None, [drawn])])
+
+
+def _draw(runner: Runner, plan: Plan) -> Node[pd.DataFrame] | None:
+    if (decomposer := plan.model.decomposer) is None:
+        return None
+    closes = {s.symbol: adjusted(s.bars.iloc[-decomposer.settings.window :])[["close"]] for s in plan.pool}
+    return runner.submit(_DRAW, plan.subject, decomposer, closes, after=runner.sources_of(closes))
+
+
+def _forecast(
+    series: Instrument,
+    label: str,
+    model: Fitted,
+    table: pd.DataFrame,
+    scores: pd.DataFrame,
+    drawn: pd.DataFrame | None,
+) -> Forecast:
+    groups, steps = model.recipe.groups, table.iloc[: model.recipe.horizon]
+    weights = model.learned.weights["close"] if model.learned else 0
+    window = pd.DataFrame()
+    if drawn is not None:
+        window = pd.DataFrame(
+            {part: drawn.loc[series.symbol].iloc[:, imfs].sum(axis=1) for part, imfs in groups.items()}
+        )
+    return Forecast(
+        series,
+        label,
+        model,
+        table[COLUMNS],
+        scores[scores["symbol"] == series.symbol],
+        {part: weights * steps[f"forecast.{part}"].to_numpy() for part in groups},
+        window,
+    )

@@ -1,0 +1,75 @@
+"""The stages' outputs as tables that a person can open by name."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from imfcast.arrays import Ints
+from imfcast.models.fitted import Fitted
+from imfcast.panel.panel import Panel
+from imfcast.workspace.outputs import write_table
+
+_KEYS = ["symbol", "model", "origin"]
+
+
+class StageTables:
+    """`days` keeps only each symbol's last rows."""
+
+    def __init__(self, days: int | None = None) -> None:
+        self._days = days
+        self._tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        self._symbols: set[str] = set()
+
+    def add(self, panel: Panel, fitted: Fitted, table: pd.DataFrame, first: bool = True) -> None:
+        """A fold's rows: those that it forecast, and for a plan's `first`, those before them too."""
+        if table.empty:
+            return
+        if self._symbols.isdisjoint(panel.symbols):
+            self._symbols.update(panel.symbols)
+            self._add_bars(panel)
+        if fitted.learned is None:
+            return
+        origins = table["origin"]
+        start = panel.dates[0].item() if first else origins.min().date()
+        rows, label = self._recent(panel, panel.between(start, origins.max().date())), table["model"].iloc[0]
+        keys, projection = panel.keys(rows).assign(model=label)[_KEYS], fitted.learned.projection
+        features = pd.DataFrame(panel.inputs["features"][rows], columns=panel.columns["features"])
+        self._tables["features"].append(keys.join(features))
+        if projection.kept:
+            names = [f"pc{number}" for number in range(1, projection.kept + 1)]
+            scores = pd.DataFrame(
+                projection.inputs(panel, rows)[:, : projection.kept], columns=names, dtype=np.float32
+            )
+            self._tables["principal_components"].append(keys.join(scores))
+        if fitted.recipe.architecture.method:
+            last = panel.inputs["components"][rows, :, -1]
+            parts = {part: last[:, imfs].sum(axis=1) for part, imfs in fitted.recipe.groups.items()}
+            self._tables["imfs"].append(keys.assign(**parts).dropna())
+        self._tables["component_forecasts"].append(component_forecasts(table))
+
+    def write(self, folder: Path) -> None:
+        for name, tables in self._tables.items():
+            write_table(pd.concat(tables, ignore_index=True), folder / "stages" / f"{name}.parquet")
+
+    def _add_bars(self, panel: Panel) -> None:
+        rows = self._recent(panel, np.arange(len(panel)))
+        bars = panel.keys(rows).assign(**{name: panel.quoted(name, rows) for name in panel.bars})
+        self._tables["bars"].append(bars.rename(columns={"origin": "date"}).astype({"bridged": bool}))
+
+    def _recent(self, panel: Panel, rows: Ints) -> Ints:
+        if self._days is None:
+            return rows
+        return rows[panel.traded.sum(axis=0)[panel.column[rows]] - panel.bar_number[rows] <= self._days]
+
+
+def component_forecasts(table: pd.DataFrame) -> pd.DataFrame:
+    """From a fold's table: each component's forecast and actual change from the origin, as log returns."""
+    rows = table[table["target"] == table["target"].iloc[0]]
+    parts = [name.removeprefix("forecast.") for name in rows if name.startswith("forecast.")]
+    keys = rows[[*_KEYS, "step", "date"]]
+    tables = [
+        keys.assign(component=p, forecast=rows[f"forecast.{p}"], actual=rows[f"actual.{p}"]) for p in parts
+    ]
+    return pd.concat(tables, ignore_index=True)

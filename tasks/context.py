@@ -1,0 +1,43 @@
+"""What makes a function a flow of imfcast: its options, and a `Run` whose stages are tasks."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
+
+from imfcast.pipeline.runner import Keyed, Node, Stage
+from imfcast.runs.run import Run
+from imfcast.settings.run import Settings
+from imfcast.tasks.stages import TaskSubmitter
+from imfcast.tasks.task_runner import ChosenTaskRunner
+from imfcast.tracking.describe import version_tags
+from imfcast.workspace.cache import Cache
+from imfcast.workspace.home import open_workspace
+
+R = TypeVar("R")
+FLOW_OPTIONS: dict[str, Any] = {"persist_result": False, "task_runner": ChosenTaskRunner()}
+
+
+@contextmanager
+def start_run(command: str, settings: Settings, now: datetime | None = None) -> Iterator[Run]:
+    """Inside a flow that has FLOW_OPTIONS."""
+    workspace, now, context = open_workspace(), now or datetime.now().astimezone(), FlowRunContext.get()
+    assert context is not None and isinstance(context.task_runner, ChosenTaskRunner)
+    cache, tags = (
+        Cache(workspace.cache),
+        version_tags() | {"command": command, "prefect.flow_run": str(flow_run.id)},
+    )
+    with TaskSubmitter(context.task_runner.start(settings.runner), cache, settings.data.retry_wait) as runner:
+        yield Run(command, settings, workspace, now, workspace.new_run_folder(command, now), runner, tags)
+    cache.trim(settings.cache_gb * 1e9, time.time())
+
+
+def last_task(run: Run, save: Callable[..., R], *arguments: object, after: Sequence[Node[Any]] = ()) -> R:
+    """`save(run, *arguments)`, as the task in which the graph ends."""
+    stage = Stage("save", save, "Writing the report, and logging to MLflow", lookup=None, local=True)
+    inputs = [Keyed(value, None) for value in (run, *arguments)]
+    return run.runner.submit(stage, run.command, *inputs, after=after).result()
