@@ -74,6 +74,7 @@ def _dask_runner(address: str | None, workers: int) -> TaskRunner[Any]:
         "n_workers": workers,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
+        "security": True,  # a key of its own, or any account on the machine could run code in it
         "dashboard_address": "127.0.0.1:0",
         "silence_logs": logging.ERROR,
     }

@@ -28,7 +28,7 @@ def check_early(
     if not specs:
         raise SettingsError("No series was given. Name one, such as sample:sp500, or set the watchlist.")
     recipes = [settings.recipe(model) for model in models]
-    if any(recipe.training.device == "cuda" and not recipe.is_baseline for recipe in recipes):
+    if any(recipe.training.device == "cuda" and recipe.networks for recipe in recipes):
         from imfcast.models.training import require_device
 
         require_device("cuda")

@@ -6,7 +6,6 @@ import pandas as pd
 
 from imfcast.distribution.table import BACKTEST_COLUMNS, joined
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
-from imfcast.evaluation.ranking import ranking_scores, signals
 from imfcast.evaluation.scores import pairwise, score
 from imfcast.pipeline import graph
 from imfcast.pipeline.plan import Plan, last_day
@@ -21,7 +20,7 @@ def evaluate(
 ) -> tuple[Backtest, list[Node[pd.DataFrame]]]:
     """The result, and the last stages of its graph."""
     by_seed: dict[int, list[pd.DataFrame]] = {}
-    ends, rankings = [], []
+    ends = []
     folds = [(plan, fold) for plan in plans for fold in plan.folds]
     for (plan, fold), fit in zip(folds, graph.walk(runner, plans), strict=True):
         table = fit.table.result()
@@ -29,11 +28,6 @@ def evaluate(
         by_seed.setdefault(plan.recipe.seed, []).append(table)
         if plan.recipe.seed == settings.seed:
             tables.add(fit.prepared.panel, fit.fitted.result(), table, fold == plan.folds[0])
-            if plan.recipe.pooled and len(table):
-                panel = fit.prepared.panel
-                rankings.append(
-                    signals(fit.fitted.result().predict(panel, plan.model.tested(panel, fold)), plan.label)
-                )
     forecasts = {seed: joined(parts, BACKTEST_COLUMNS) for seed, parts in by_seed.items()}
     scores = {seed: score(table) for seed, table in forecasts.items()}
     members = [series for plan in plans for series in plan.pool]
@@ -46,7 +40,7 @@ def evaluate(
         pairs=pairwise(forecasts[settings.seed]),
         leaderboard=leaderboard(scores[settings.seed]),
         seeds=seed_spread(scores),
-        ranking=ranking_scores(rankings, pool),
+        ranking=pd.DataFrame(),
         notices=tuple(dict.fromkeys(notice for series in members for notice in series.notices)),
     )
     return result, ends
