@@ -2,13 +2,19 @@
 
 import logging
 import os
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from imfcast.errors import ServiceError, SettingsError
+from imfcast.errors import ImfcastError, ServiceError, SettingsError
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
 
 VARIABLE = "IMFCAST_NOTIFY"
-_MAX_LINES = 60  # chat services refuse messages of more than a few thousand characters
+SMALLEST_LIMIT = 2048  # bytes, WeCom's
+_MOST_PARTS = 5  # WeCom and DingTalk take 20 messages a minute
+_MORE = "... imfcast history"
 
 
 def message(rows: pd.DataFrame, failure: str, project: str | None, chinese: bool) -> tuple[str, str]:
@@ -25,13 +31,7 @@ def message(rows: pd.DataFrame, failure: str, project: str | None, chinese: bool
         + ("" if row.live else "（已过开盘）" if chinese else " (after the open)")
         for row in rows[(rows["step"] == 1) | (rows["step"] == last)].itertuples()
     ]
-    lines = [*failure.splitlines(), *lines]
-    if len(lines) > _MAX_LINES:
-        rest = len(lines) - _MAX_LINES
-        lines[_MAX_LINES:] = [
-            f"另有 {rest} 行，见报告。" if chinese else f"The report has {rest} more lines."
-        ]
-    return f"{prefix}: {', '.join(outcomes)}", "\n".join(lines)
+    return f"{prefix}: {', '.join(outcomes)}", "\n".join([*failure.splitlines(), *lines])
 
 
 def send(title: str, text: str) -> None:
@@ -42,14 +42,74 @@ def send(title: str, text: str) -> None:
     import apprise
 
     logging.getLogger("apprise").disabled = True
-    services = apprise.Apprise()
-    unknown = [position for position, url in enumerate(urls, 1) if not services.add(url)]
-    delivered = not len(services) or services.notify(text, title, body_format=apprise.NotifyFormat.TEXT)
-    if unknown:
-        raise SettingsError(
-            f"URL {unknown[0]} in {VARIABLE} is not one that apprise knows. See docs/daily.md."
-        )
-    if not delivered:
-        raise ServiceError(
-            f"A service in {VARIABLE} did not take the message. Try its URL with `apprise -vv`."
-        )
+    errors: list[ImfcastError] = []
+    for position, url in enumerate(urls, 1):
+        service, which = apprise.Apprise.instantiate(url), f"URL {position} in {VARIABLE}"
+        if service is None:
+            errors.append(SettingsError(f"{which} is not one that apprise knows. See docs/daily.md."))
+        elif refusal := _deliver(service, title, text):
+            errors.append(ServiceError(f"{which} did not take the message: {refusal}."))
+    if errors:
+        raise errors[0]
+
+
+def in_parts(title: str, text: str, limit: int) -> list[tuple[str, str]]:
+    """Whole lines, in messages whose title, line break and text take at most `limit` bytes of UTF-8 together."""
+    title = _cut(title, limit // 4)
+    room = limit - len(f"{title} (9/9)\r\n".encode())
+    parts = [""]
+    for line in (_cut(line, room) for line in text.splitlines()):
+        joined = f"{parts[-1]}\n{line}" if parts[-1] else line
+        if len(joined.encode()) <= room:
+            parts[-1] = joined
+        else:
+            parts.append(line)
+    if len(parts) == 1:
+        return [(title, parts[0] or title)]
+    if len(parts) > _MOST_PARTS:
+        kept = _cut(parts[_MOST_PARTS - 1], room - len(_MORE) - 1).rpartition("\n")[0]
+        parts[_MOST_PARTS - 1 :] = [f"{kept}\n{_MORE}".lstrip()]
+    return [(f"{title} ({number}/{len(parts)})", part) for number, part in enumerate(parts, 1)]
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def _deliver(service: "NotifyBase", title: str, text: str) -> str | None:
+    """Why the service did not take all of it. apprise's limits count characters, and the services' count bytes."""
+    from apprise import Apprise, NotifyFormat
+
+    for part in in_parts(title, text, service.body_maxlen):
+        if service.secure_protocol in ("wecombot", "dingtalk"):
+            if refusal := _post_to_bot(service, "\n".join(part)):
+                return refusal
+        elif not Apprise(service).notify(part[1], part[0], body_format=NotifyFormat.TEXT):
+            return "try it with `apprise -vv`"
+    return None
+
+
+def _post_to_bot(bot: Any, text: str) -> str | None:
+    """WeCom and DingTalk refuse with HTTP 200 and an `errcode`, which apprise does not read."""
+    message: dict[str, Any] = {"msgtype": "text", "text": {"content": text}}
+    if bot.secure_protocol == "wecombot":
+        url = bot.api_url
+    else:
+        url = bot.notify_url.format(token=bot.token)
+        message["at"] = {"atMobiles": bot.targets}
+        if bot.secret:
+            url += "&timestamp={}&sign={}".format(*bot.get_signature())
+    import requests
+
+    try:
+        answer = requests.post(url, json=message, timeout=bot.request_timeout, verify=bot.verify_certificate)
+        answer.raise_for_status()
+        code = int(answer.json()["errcode"])
+    except (
+        requests.RequestException,
+        ValueError,
+        KeyError,
+        TypeError,
+    ) as error:  # its text would hold the URL
+        return f"{bot.service_name} failed with {type(error).__name__}"
+    return f"{bot.service_name} refused it with errcode {code}" if code else None
