@@ -12,7 +12,7 @@ from imfcast.flows.context import Run
 from imfcast.notice import Notice
 from imfcast.operations import expiry, notification
 from imfcast.operations.evening import Evening
-from imfcast.operations.history import History, history_of
+from imfcast.operations.history import History, read_history
 from imfcast.operations.record import Record
 from imfcast.operations.reporting import log_history, write_history
 from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
@@ -26,11 +26,11 @@ _SHOWN = ["symbol", "target", "date", "reference", "forecast", "lo80", "hi80", "
 
 def report(run: Run, evening: Evening, record: Record, versions: Versions) -> None:
     size = str(record.size())
-    if size in ("(0, 0)", record.recall("reported")):
+    if size in ("(0, 0, 0)", record.recall("reported")):
         return
     progress.info("Writing the report")
     failures = [Notice(line, line) for line in evening.failure.splitlines()]
-    history = history_of(record.rows(), (*failures, *dict.fromkeys(evening.notices)))
+    history = read_history(record, (*failures, *dict.fromkeys(evening.notices)))
     language = resolve_language(run.settings.language)
     evening.report = write_history(history, history_page(history, language), run.folder)
     evening.mlflow_run = versions.tracker.attempt(lambda store: _log(store, run, record, history, versions))
@@ -52,6 +52,7 @@ def _log(store: Store, run: Run, record: Record, history: History, versions: Ver
 def notify(run: Run, evening: Evening, record: Record) -> None:
     """Each forecast is sent once, and each failure once a day."""
     rows = record.after(int(record.recall("notified") or 0))
+    rows = rows[rows["superseded"].isna()]
     rows = rows[rows["origin"] == rows.groupby("symbol")["origin"].transform("max")]
     failed = f"{run.now:%Y-%m-%d} {list(evening.failures)}"
     if rows.empty and (not evening.failures or failed == record.recall("notified of failure")):
@@ -80,7 +81,8 @@ def _send_to_block(slug: str, title: str, text: str) -> None:
         raise SettingsError(f"Prefect has no notification block {slug}. Correct daily.notify_block.")
     try:
         with block.raise_on_failure():
-            block.notify(text, title, _sync=True)  # type: ignore[call-arg,unused-coroutine]
+            for heading, part in notification.in_parts(title, text, notification.SMALLEST_LIMIT):
+                block.notify(part, heading, _sync=True)  # type: ignore[call-arg,unused-coroutine]
     except Exception as error:  # its text would hold the block's URL
         raise ServiceError(
             f"The block {slug} failed with {type(error).__name__}. Check its settings."

@@ -1,7 +1,7 @@
 """One evening's work. No other flow publishes a forecast or promotes a model."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -18,11 +18,11 @@ from prefect.states import Scheduled, State
 
 from imfcast.data.instrument import Instrument
 from imfcast.errors import ServiceError, SettingsError
+from imfcast.flows import steps
 from imfcast.flows.announcing import notify, report
 from imfcast.flows.context import Run, start_run
 from imfcast.flows.publishing import Publisher
-from imfcast.flows.watchlist import plan_evening, read_watchlist, set_aside
-from imfcast.operations import entries, expiry
+from imfcast.operations import expiry, watchlist
 from imfcast.operations.alarm import alarm_on_failure, raise_alarm
 from imfcast.operations.evening import Evening
 from imfcast.operations.record import Record, record_path
@@ -31,6 +31,7 @@ from imfcast.operations.versions import Versions
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
 from imfcast.tasks.fanout import progress
+from imfcast.tasks.ingest import ingest
 from imfcast.tracking.outage import Tracker
 from imfcast.workspace.home import open_workspace
 
@@ -67,14 +68,19 @@ def work_evening(settings: Settings, clock: Callable[[], datetime]) -> Evening:
         record, evening, tracker = Record(path), Evening(), Tracker(lambda: run.store)
         tags = run.tags | {expiry.RECORD_TAG: record.recall("identity")}
         versions = Versions(tracker, run.fanout.cache, settings.project, tags)
-        published, scored = record.size()
-        with set_aside(evening, "The run"):
+        published = record.size()[0]
+        with evening.set_aside("The run"):
             _take_token(settings.daily.token_block)
-            pool = read_watchlist(run, evening)
-            _settle(record, pool)
-            Publisher(run, evening, record, versions, clock).publish(plan_evening(run, evening, record, pool))
-        evening.published, evening.scored = record.after(published), record.size()[1] - scored
-        with set_aside(evening, "The report"):
+            pool = _read_watchlist(run, evening)
+            watchlist.score(record, pool, evening, run.now)
+            exogenous = steps.read_extras(run, [settings.model])
+            for work in watchlist.plan_evening(settings, exogenous, record, pool, evening):
+                Publisher(run, evening, record, versions, clock).publish(work)
+            if record.after(published)["revision"].any():  # the day of a forecast issued anew may have come
+                watchlist.score(record, pool, evening, run.now)
+        evening.published = record.after(published)
+        evening.notices += versions.notices
+        with evening.set_aside("The report"):
             report(run, evening, record, versions)
             _expire(run, record, tracker)
         if tracker.outage:
@@ -113,11 +119,14 @@ def _take_token(block: str | None) -> None:
         os.environ["TUSHARE_TOKEN"] = str(secret.get())  # type: ignore[union-attr]
 
 
-def _settle(record: Record, pool: Sequence[Instrument]) -> None:
-    waiting = dict(iter(record.unsettled().groupby("symbol")))
-    for series in pool:
-        if series.symbol in waiting:
-            record.settle(entries.settled(waiting[series.symbol], series))
+def _read_watchlist(run: Run, evening: Evening) -> list[Instrument]:
+    progress.info("Reading bars")
+    arguments = (run.settings.data, run.workspace, run.now, run.settings.as_of)
+    reads = {
+        spec: run.fanout.submit(ingest, (Path(spec).name, (spec, *arguments)), here=True).result
+        for spec in watchlist.specs_of(run.settings, evening)
+    }
+    return watchlist.gather(reads, run.settings, run.workspace, evening, run.now)
 
 
 def _folder_kind(run: Run) -> str:

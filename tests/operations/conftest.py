@@ -1,5 +1,4 @@
 import json
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -13,9 +12,7 @@ def desk(tmp_path, monkeypatch, template, prefect_api):
     from operations.desk import Desk
 
     desk = Desk(tmp_path)
-    shutil.copytree(template.mlflow, desk.workspace.mlflow)
-    monkeypatch.setenv("IMFCAST_HOME", str(desk.workspace.root))
-    monkeypatch.chdir(tmp_path)
+    desk.open(template, monkeypatch)
     with temporary_settings({PREFECT_API_URL: prefect_api}):
         yield desk
 

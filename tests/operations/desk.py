@@ -1,5 +1,6 @@
 """A workspace with a watchlist of files, on which a test runs evenings at the times that it chooses."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -28,6 +29,7 @@ DAYS = pd.DatetimeIndex(
     [day for day in pd.bdate_range("2022-09-01", "2024-12-31") if day.date() not in CLOSED]
 )
 FIRST = 340  # the position of the first evening, with enough bars before it for the quick settings
+OUTCOME = ["actual", "actual_date"]  # the columns of a published row that are filled in later
 A, B, C = "600001.SH", "600002.SH", "600003.SH"
 
 
@@ -85,6 +87,11 @@ class Desk:
     @property
     def client(self):
         return Store(self.workspace).client
+
+    def open(self, template, monkeypatch):
+        shutil.copytree(template.mlflow, self.workspace.mlflow)
+        monkeypatch.setenv("IMFCAST_HOME", str(self.workspace.root))
+        monkeypatch.chdir(self.root)
 
     def export(self, day, *symbols, change=lambda bars: bars):
         self.folder.mkdir(exist_ok=True)

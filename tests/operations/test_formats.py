@@ -1,29 +1,22 @@
-"""What format 1 wrote must stay readable, so format1/ is never regenerated once that format is released.
+"""What imfcast 0.1 stored must stay readable. Its own code wrote format1/, which is never regenerated."""
 
-To make a new format's folder, change FOLDER and run: PYTHONPATH=tests python -m operations.test_formats
-"""
-
-import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
 
 from imfcast.data.load import from_frame
 from imfcast.distribution.table import QUANTILE_COLUMNS
-from imfcast.evaluation.held_out import held_out_scores
-from imfcast.operations.entries import issued, settled
+from imfcast.errors import DataError
+from imfcast.operations import record_format
 from imfcast.operations.history import history_of
-from imfcast.operations.record import Record
-from imfcast.pipeline import local
-from imfcast.pipeline.plan import plan_forecast
-from imfcast.tracking.model_files import StoredModel, load_model, save_model
-from imfcast.tracking.pyfunc import Forecaster
-from operations.desk import FIRST, A, Desk, at, bars_of
+from imfcast.operations.record import Record, as_text
+from imfcast.operations.replay import replay
+from imfcast.operations.scoring import follow
+from imfcast.tracking.pyfunc import _load_pyfunc
+from operations.desk import DAYS, FIRST, A, Desk, at, bars_of
 
 FOLDER = Path(__file__).parent / "format1"
 SETTINGS = Desk(FOLDER).settings(network={"hidden": 2})
@@ -33,49 +26,77 @@ def series_until(day):
     return from_frame(bars_of(A).iloc[: day + 1], A, SETTINGS.data)
 
 
+def format1(folder, *edits):
+    with closing(sqlite3.connect(folder / "forecasts.db")) as database:
+        database.executescript(";".join([(FOLDER / "record.sql").read_text(), *edits]))
+    return folder / "forecasts.db"
+
+
+def stored(path):
+    with closing(sqlite3.connect(path)) as database:
+        return pd.read_sql("SELECT rowid, * FROM forecasts", database), record_format.format_of(database)
+
+
 @pytest.fixture
 def record(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "forecasts.db")) as database:
-        database.executescript((FOLDER / "record.sql").read_text())
-    return Record(tmp_path / "forecasts.db")
+    return Record(format1(tmp_path))
 
 
-def test_a_record_of_format_1_is_read_scored_and_added_to(record):
-    assert record.size() == (4, 1)
-    record.settle(settled(record.unsettled(), series_until(FIRST + 3)))
+def test_migrating_format_1_keeps_every_value_and_note(tmp_path):
+    path = format1(tmp_path)
+    before, _ = stored(path)
+    record = Record(path)
+    after, found = stored(path)
+    pd.testing.assert_frame_equal(after[before.columns], before, check_exact=True)
+    assert (found, record.recall("identity")) == (2, "4fb03ea071b44f79977e5dd2be110fe6")
+    assert as_text(record.rows())["actual_date"].fillna("").tolist() == ["2024-01-26", "", "", ""]
+
+
+def test_a_migration_that_is_cut_short_leaves_format_1(tmp_path, monkeypatch):
+    path = format1(tmp_path)
+    before, _ = stored(path)
+    monkeypatch.setattr(
+        record_format, "_FROM_FORMAT_1", record_format._FROM_FORMAT_1 + "; SELECT disk_full()"
+    )
+    with pytest.raises(Exception, match="disk_full"):
+        Record(path)
+    after, found = stored(path)
+    assert found == 1
+    pd.testing.assert_frame_equal(after, before)
+
+
+def test_a_record_of_format_1_is_scored_and_added_to(record):
+    follow(record, series_until(FIRST + 3), record.unsettled(), at(FIRST + 3))
     rows = record.rows()
     assert rows["actual"].tolist() == bars_of(A)["close"][rows["date"]].tolist()
     assert rows["issued"].iloc[0] == at(FIRST)
     assert history_of(rows).scores["n"].tolist() == [2, 2]
     record.publish(pd.concat([rows, rows.assign(model="other")]))
-    assert record.size() == (8, 8)
+    assert record.size() == (8, 8, 0)
+    with pytest.raises(DataError, match="kept no bars"):
+        replay(record, A, DAYS[FIRST].date())
+
+
+def test_a_wrong_close_that_format_1_took_for_good_is_corrected(tmp_path):
+    edits = (
+        "UPDATE forecasts SET actual = 429.4 WHERE actual IS NOT NULL",
+        "UPDATE forecasts SET reference = 429.4 WHERE origin = '2024-01-26'",
+    )
+    record = Record(format1(tmp_path, *edits))
+    follow(record, series_until(FIRST + 1), record.unsettled(), at(FIRST + 1, 21))
+    assert record.replaced_outcomes()[["old", "new"]].to_numpy().tolist() == [[429.4, 42.94]]
+    assert record.to_reissue()["origin"].tolist() == [DAYS[FIRST + 1]]
+
+
+def test_a_forecast_of_format_1_from_a_bar_dated_in_the_future_is_superseded(tmp_path):
+    record = Record(
+        format1(tmp_path, "UPDATE forecasts SET origin = '2024-06-26' WHERE origin = '2024-01-26'")
+    )
+    assert record.rows()["superseded"].notna().tolist() == [False, False, True, True]
+    assert set(history_of(record.rows()).latest["origin"]) == {DAYS[FIRST]}
 
 
 def test_a_model_of_format_1_gives_the_forecast_that_it_gave_then(record):
-    table = Forecaster(load_model(FOLDER / "model")).predict(bars_of(A).iloc[: FIRST + 2])
+    table = _load_pyfunc(FOLDER / "model").predict(bars_of(A).iloc[: FIRST + 2])
     then = record.rows().tail(2)
     assert table[QUANTILE_COLUMNS].to_numpy() == pytest.approx(then[QUANTILE_COLUMNS].to_numpy(), rel=1e-6)
-
-
-def regenerate():
-    (plan,) = plan_forecast([series_until(FIRST)], SETTINGS, {})
-    with ThreadPoolExecutor(1) as threads:
-        sample = plan.sample(local.prepare(plan, threads), plan.folds[0])
-        model = local.fit(sample, threads)
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    scores = held_out_scores(sample, model, plan.label)
-    stored = StoredModel(plan.label, model, scores, {})
-    save_model(stored, FOLDER / "model")
-    with TemporaryDirectory() as scratch:
-        record = Record(Path(scratch, "forecasts.db"))
-        for day in (FIRST, FIRST + 1):
-            series = series_until(day)
-            record.publish(issued(Forecaster(stored).predict(series.bars), series, at(day), "model/1"))
-            record.settle(settled(record.unsettled(), series))
-        with closing(sqlite3.connect(record.path)) as database:
-            lines = [*database.iterdump(), "PRAGMA user_version = 1;"]
-    (FOLDER / "record.sql").write_text("\n".join(lines) + "\n")
-
-
-if __name__ == "__main__":
-    regenerate()

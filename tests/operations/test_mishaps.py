@@ -10,7 +10,7 @@ import pytest
 
 import imfcast
 from imfcast.distribution.table import QUANTILE_COLUMNS
-from operations.desk import FIRST, A, B, at, bars_of, name_of
+from operations.desk import FIRST, OUTCOME, A, B, at, bars_of, name_of
 
 pytest.importorskip("resource", reason="needs POSIX signals and resource limits")
 from operations import mishaps
@@ -54,7 +54,7 @@ def exit_code(process):
 def assert_two_whole_evenings(desk, inbox, before):
     record = desk.record()
     assert list(record["version"]) == [f"{NAME}/1"] * 2 + [f"{NAME}/2"] * 2
-    pd.testing.assert_frame_equal(record.head(2).drop(columns="actual"), before.drop(columns="actual"))
+    pd.testing.assert_frame_equal(record.head(2).drop(columns=OUTCOME), before.drop(columns=OUTCOME))
     assert record["actual"].dropna().tolist() == [bars_of(A)["close"].iloc[FIRST + 1]]
     direct = imfcast.forecast({A: bars_of(A).iloc[: FIRST + 2]}, settings=desk.settings(**OPTIONS))
     assert record[QUANTILE_COLUMNS].tail(2).to_numpy() == pytest.approx(direct[QUANTILE_COLUMNS], rel=1e-9)

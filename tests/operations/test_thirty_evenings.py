@@ -8,7 +8,7 @@ from loopback.tushare import TushareServer
 
 import imfcast
 from imfcast.distribution.table import QUANTILE_COLUMNS
-from operations.desk import CLOSED, DAYS, A, B, at, bars_of, name_of, run_evening
+from operations.desk import CLOSED, DAYS, OUTCOME, A, B, at, bars_of, name_of, run_evening
 
 EVENINGS = pd.bdate_range("2024-03-25", periods=30)  # Qingming and Labour Day fall among them
 SUSPENDED = pd.bdate_range("2024-04-10", "2024-04-12")  # of B
@@ -74,7 +74,7 @@ def test_thirty_evenings_leave_exactly_the_right_record(desk, inbox, monkeypatch
     record, expected = desk.record(), expected_record(bars)
     pd.testing.assert_frame_equal(record[expected.columns], expected, check_dtype=False, rtol=1e-9)
     as_issued = pd.concat(first_issues).sort_values(["symbol", "origin", "step"], ignore_index=True)
-    pd.testing.assert_frame_equal(record.drop(columns="actual"), as_issued.drop(columns="actual"))
+    pd.testing.assert_frame_equal(record.drop(columns=OUTCOME), as_issued.drop(columns=OUTCOME))
 
     # On the evening of a retraining, the forecast is the one that the Python API gives.
     retrained = record[record["version"] == f"{name_of(A)}/2"].head(2)

@@ -11,6 +11,7 @@ from imfcast.cli.decompose import decompose
 from imfcast.cli.forecast import forecast
 from imfcast.cli.history import history
 from imfcast.cli.init import init
+from imfcast.cli.replay import replay
 from imfcast.cli.reproduce import reproduce
 from imfcast.cli.serve import serve
 from imfcast.cli.tune import tune
@@ -47,3 +48,4 @@ app.command()(init)
 app.command()(daily)
 app.command()(serve)
 app.command()(history)
+app.command()(replay)

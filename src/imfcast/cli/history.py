@@ -21,19 +21,19 @@ def history(
     from imfcast.cli import terminal
     from imfcast.cli.config import daily_settings
     from imfcast.cli.history_view import public, say_history
-    from imfcast.operations.history import history_of, of_symbols
+    from imfcast.operations.history import read_history
     from imfcast.operations.record import Record, record_path
     from imfcast.results import Saved
     from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
 
     settings, workspace = daily_settings("history", config, None, pairs, out)[0], open_workspace()
-    rows = Record(record_path(workspace, settings.project)).rows()
-    if rows.empty:
+    record = Record(record_path(workspace, settings.project))
+    if not record.size()[0]:
         terminal.say("Nothing has been published yet. `imfcast daily` starts the track record.", as_json)
-        terminal.deliver(public(rows), out, as_json)
+        terminal.deliver(public(record.rows()), out, as_json)
         return
-    found = history_of(of_symbols(rows, symbols or ()))
+    found = read_history(record, symbols=symbols or ())
     if not as_json:
         say_history(found)
     terminal.deliver(public(found.record), out, as_json)

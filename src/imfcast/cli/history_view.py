@@ -4,11 +4,12 @@ import pandas as pd
 
 from imfcast.cli.terminal import grid, number, say, say_notices
 from imfcast.operations.history import History
+from imfcast.operations.record import as_text
 
 
 def public(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows of the record for --out and --json."""
-    return rows.drop(columns="previous").assign(issued=rows["issued"].dt.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    return rows.drop(columns=["previous", "inputs"]).assign(**as_text(rows[["issued", "superseded"]]))
 
 
 def forecast_grid(rows: pd.DataFrame) -> str:

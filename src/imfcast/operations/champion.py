@@ -1,17 +1,23 @@
 """When a registered model may go on serving, and when a new one may take its place."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
+from imfcast.data.files.table import listed
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.models.fitted import Fitted
+from imfcast.notice import Notice
 from imfcast.operations.seen_bars import SeenBars, has_changed
 from imfcast.panel.requirements import bars_until
-from imfcast.pipeline.plan import Plan
+from imfcast.pipeline.plan import Plan, last_day
+from imfcast.settings.loading import flattened
+from imfcast.tracking.fitted_on import FittedOn
 from imfcast.workspace.files import safe_name
 
+SEEN_LATER = "the champion has seen later bars"
 _WORST_ERROR = 1.5  # times naive's, on held-out days; the shrunk networks stay within a few percent of it
 _LARGEST_DAILY_MOVE = 0.3  # in log price; no mainland board allows much more
 
@@ -23,37 +29,50 @@ class Version:
     name: str
     number: str  # empty if the registry was out of reach
     source: str
+    fit: str  # a digest of the fit, which unlike the number cannot repeat
     pinned: bool
     model: Fitted
     seen: SeenBars  # empty for one that the user registered
+    fitted_on: FittedOn
 
     @property
     def citation(self) -> str:
         return f"{self.name}/{self.number}" if self.number else ""
 
 
+def name_prefix(project: str | None, symbol: str | None) -> str:
+    """How the names of a symbol's models start, or with no symbol, those of a pool's."""
+    return "".join(f"{part}." for part in (project, safe_name(symbol) if symbol else "watchlist") if part)
+
+
 def registered_name(plan: Plan, project: str | None) -> str:
-    pooled = plan.recipe.pooled
-    parts = [
-        project,
-        "watchlist" if pooled else safe_name(plan.pool[0].symbol),
-        f"{plan.label}-pooled" if pooled else plan.label,
-        "-".join(plan.recipe.target),
-        f"h{plan.recipe.horizon}",
-    ]
-    return ".".join(filter(None, parts))
+    recipe = plan.recipe
+    prefix = name_prefix(project, None if recipe.pooled else plan.pool[0].symbol)
+    label = f"{plan.label}-pooled" if recipe.pooled else plan.label
+    return f"{prefix}{label}.{'-'.join(recipe.target)}.h{recipe.horizon}"
 
 
 def has_seen_later(version: Version, plan: Plan) -> bool:
     return version.model.cutoff > plan.folds[0].cutoff
 
 
-def reason_to_retrain(version: Version | None, plan: Plan, every: int, whole: bool = True) -> str | None:
+def saw_a_false_bar(version: Version, plan: Plan, today: date) -> bool:
+    """Whether its cut-off is a day that can have had no bar, and not merely one that an older file lacks."""
+    cutoff = version.model.cutoff
+    sessions = (series.calendar.sessions_between(cutoff - timedelta(1), cutoff) for series in plan.pool)
+    return has_seen_later(version, plan) and (cutoff > today or not any(sessions))
+
+
+def reason_to_retrain(
+    version: Version | None, plan: Plan, every: int, today: date, whole: bool = True
+) -> str | None:
     """None if the version serves. `whole` is false when some of the watchlist could not be read tonight."""
     if version is None:
         return "there is no champion yet"
+    if saw_a_false_bar(version, plan, today):
+        return "the champion's last bar has vanished"
     if has_seen_later(version, plan):
-        return "the champion has seen later bars"
+        return SEEN_LATER
     if version.pinned:
         return None
     if version.model.recipe != plan.recipe:
@@ -65,6 +84,47 @@ def reason_to_retrain(version: Version | None, plan: Plan, every: int, whole: bo
         return "past bars have changed"
     age = max(len(series.bars) - bars_until(series, version.model.cutoff) for series in plan.pool)
     return f"the champion is {age} bars old" if age >= every else None
+
+
+def pin_notice(version: Version, plan: Plan) -> Notice:
+    """That the pinned version serves, or why it does not."""
+    name, cutoff = version.citation, version.model.cutoff
+    if has_seen_later(version, plan):
+        return Notice(
+            f"{name} is @pinned, but does not apply: it has seen bars up to {cutoff}, after this forecast's origin.",
+            f"{name} 已被固定（@pinned），但本次不适用：它已用到 {cutoff} 的数据，晚于本次预测的起点。",
+        )
+    own, asked = (flattened(recipe.model_dump()) for recipe in (version.model.recipe, plan.recipe))
+    if keys := listed([key for key in asked | own if own.get(key) != asked.get(key)]):
+        return Notice(
+            f"{name} is @pinned, and overrides your setting of {keys}. Remove the alias for that to apply.",
+            f"{name} 已被固定（@pinned），因此您对 {keys} 的设置未生效。移除该别名后即可生效。",
+        )
+    return Notice(
+        f"{name} is @pinned, so it is not retrained. It was fitted up to {cutoff}.",
+        f"{name} 已被固定（@pinned），不会重新训练。它的训练数据截至 {cutoff}。",
+    )
+
+
+def lapsed_pin_notice(pinned: str, name: str) -> Notice:
+    return Notice(
+        f"The @pinned version of {pinned} no longer applies: with these settings the model is {name}.",
+        f"{pinned} 的固定版本（@pinned）已不再适用：按当前设置，模型为 {name}。",
+    )
+
+
+def partial_pool_notices(version: Version, plan: Plan) -> list[Notice]:
+    """A pool's bands read its members' mean, so they are not quite the same without one of them."""
+    present = {series.symbol for series in plan.pool if last_day(series) == plan.folds[0].cutoff}
+    if not plan.recipe.pooled or not (absent := listed([s for s in version.fitted_on if s not in present])):
+        return []
+    day = plan.folds[0].cutoff
+    return [
+        Notice(
+            f"The pooled model had no bar of {absent} for {day}, so the market's mean in its bands is the others'.",
+            f"合并模型缺少 {absent} 在 {day} 的K线，因此区间所用的市场均值只包含其余标的。",
+        )
+    ]
 
 
 def flaw_in_forecast(table: pd.DataFrame) -> str | None:

@@ -1,5 +1,8 @@
 """What an evening's run came to."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,19 +11,32 @@ import pandas as pd
 from imfcast.errors import ImfcastError, InputError, ServiceError
 from imfcast.notice import Notice
 
+progress = logging.getLogger("imfcast.progress")
+
 
 @dataclass
 class Evening:
     """Filled in as the run goes."""
 
     published: pd.DataFrame = field(default_factory=pd.DataFrame)  # the rows added to the record
-    scored: int = 0
+    scored: int = 0  # live rows that got an outcome, or another
+    corrected: int = 0  # bars
     trained: dict[str, str] = field(default_factory=dict)  # by version, why
     late: list[str] = field(default_factory=list)  # the symbols whose last session has no bar
     failures: dict[str, Exception] = field(default_factory=dict)  # by symbol, file or service
     notices: list[Notice] = field(default_factory=list)
     report: Path | None = None
     mlflow_run: str | None = None
+
+    @contextmanager
+    def set_aside(self, subject: str) -> Iterator[None]:
+        """An error in the block is the subject's failure, and the evening goes on."""
+        try:
+            yield
+        except Exception as error:
+            self.failures[subject] = error
+            if not isinstance(error, ImfcastError):
+                progress.exception("%s failed", subject)
 
     @property
     def worth_retrying(self) -> bool:
@@ -29,7 +45,7 @@ class Evening:
 
     @property
     def summary(self) -> str:
-        if self.published.empty and not self.scored:
+        if self.published.empty and not self.scored and not self.corrected:
             return (
                 "Nothing was published."
                 if self.failures
@@ -37,7 +53,8 @@ class Evening:
             )
         return (
             f"Published {len(self.published)} rows for {self.published['symbol'].nunique()} symbol(s), "
-            f"scored {self.scored} earlier rows, and trained {len(self.trained)} model(s)."
+            f"scored {self.scored} live rows, and trained {len(self.trained)} model(s)."
+            + (f" {self.corrected} earlier bar(s) had been corrected." if self.corrected else "")
         )
 
     @property

@@ -1,32 +1,32 @@
 """What the track record says: the latest forecasts, and how the earlier ones did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from imfcast.data.files.table import listed
 from imfcast.data.symbols import parse_code, readings
 from imfcast.errors import DataError
 from imfcast.evaluation.scores import EXTREMES, score
 from imfcast.evaluation.significance import LEVEL
 from imfcast.notice import Notice
+from imfcast.operations.record import Record, counted
 
 ENOUGH = 60  # scored days; with fewer, the coverage of an 80% band is not known within ten points
 
 
 @dataclass(frozen=True)
 class History:
-    """`record` and `latest` have the forecast table's columns, and these:
-
-    issued   when the row was published, in UTC
-    version  the registered model that made it, as NAME/VERSION; empty if the registry was out of reach
-    live     whether it was issued before its day's open. No other row is scored.
-    """
+    """`record` and `latest` have the forecast table's columns, and those that docs/record.md lists."""
 
     record: pd.DataFrame
     scores: pd.DataFrame  # of the live rows, as `score` gives them, with `enough`: whether n allows a verdict
     latest: pd.DataFrame  # each symbol's rows from its last origin
     notices: tuple[Notice, ...]
+    corrections: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # the corrected bars, then the replaced outcomes
 
     def verdict(self, symbol: str, model: str, target: str) -> Notice:
         """One sentence on the live forecasts of the next day."""
@@ -48,9 +48,9 @@ class History:
         return Notice("no real difference from naive", "与朴素预测没有显著差异")
 
 
-def of_symbols(record: pd.DataFrame, asked: Sequence[str]) -> pd.DataFrame:
-    """The rows of these symbols, however a code is spelt; all rows if none is given."""
-    known, chosen = list(record["symbol"].unique()), []
+def spelt_as(known: Sequence[str], asked: Sequence[str]) -> list[str]:
+    """The record's symbols that are asked for, however a code is spelt."""
+    chosen = []
     for text in asked:
         code = parse_code(text)
         spellings = {
@@ -60,18 +60,41 @@ def of_symbols(record: pd.DataFrame, asked: Sequence[str]) -> pd.DataFrame:
             *(readings(code) if code and code.isdigit() else ()),
         }
         if not (found := [symbol for symbol in known if symbol in spellings]):
-            examples = ", ".join(known[:8]) + ", ..." * (len(known) > 8)
-            raise DataError(f"The track record has no forecast of {text}. It has {examples}.")
+            raise DataError(
+                f"The track record has no forecast of {text}. It has {listed(known) or 'none yet'}."
+            )
         chosen += found
-    return record[record["symbol"].isin(chosen or known)]
+    return list(dict.fromkeys(chosen))
+
+
+def read_history(record: Record, notices: tuple[Notice, ...] = (), symbols: Sequence[str] = ()) -> History:
+    chosen = spelt_as(record.symbols(), symbols) if symbols else [None]
+    rows = pd.concat(map(record.rows, chosen), ignore_index=True)
+    bars, outcomes = (
+        table[table["symbol"].isin(rows["symbol"])]
+        for table in (record.corrected_bars(), record.replaced_outcomes())
+    )
+    if len(bars) or len(outcomes):
+        count = len(
+            rows[rows["superseded"].notna()].drop_duplicates(["symbol", "model", "origin", "revision"])
+        )
+        notice = Notice(
+            f"{len(bars)} bar(s) have been corrected: {count} forecast(s) were superseded, and {len(outcomes)} "
+            "outcome(s) scored again. The record keeps them all.",
+            f"共有 {len(bars)} 根K线被更正：{count} 条预测被取代，{len(outcomes)} 个结果已重新评分。原记录均保留。",
+        )
+        notices = (*notices, notice)
+    return replace(history_of(rows, notices), corrections=pd.concat([bars, outcomes], ignore_index=True))
 
 
 def history_of(record: pd.DataFrame, notices: tuple[Notice, ...] = ()) -> History:
+    record = record.assign(counted=counted(record))
     # Each model is scored on all its own days, since one that replaces another shares none with it.
-    live = record[record["live"]]
+    live = record[record["counted"]]
     parts = [score(rows) for _, rows in live.groupby("model")] or [score(live)]
     scores = pd.concat(parts, ignore_index=True)
-    latest = record[record["origin"] == record.groupby("symbol")["origin"].transform("max")]
+    standing = record[record["superseded"].isna()] if "superseded" in record else record
+    latest = standing[standing["origin"] == standing.groupby("symbol")["origin"].transform("max")]
     if late := int((~record["live"]).sum()):
         notice = Notice(
             f"{late} of {len(record)} rows were issued after their day's open, and are not scored.",

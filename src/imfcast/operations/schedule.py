@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from imfcast.data.calendar import BEIJING, last_closed_day
+from imfcast.data.clock import finished_at
 from imfcast.data.instrument import Instrument
 from imfcast.pipeline.plan import last_day
 from imfcast.settings.operations import DailySettings
@@ -36,7 +36,7 @@ def next_try(now: datetime, settings: DailySettings) -> datetime | None:
 
 def sessions_behind(series: Instrument, now: datetime) -> int:
     """How many of the exchange's finished sessions follow the last bar."""
-    zone = series.calendar.timezone
-    # Only the mainland's closing time is known; elsewhere yesterday's session is sure to be over.
-    closed = last_closed_day(now) if zone == BEIJING else now.astimezone(ZoneInfo(zone)).date() - timedelta(1)
-    return series.calendar.sessions_between(last_day(series), closed)
+    day = now.astimezone(ZoneInfo(series.calendar.timezone)).date()
+    while finished_at(series.symbol, series.calendar, day) > now:
+        day -= timedelta(1)
+    return series.calendar.sessions_between(last_day(series), day)

@@ -1,7 +1,8 @@
 """The evening's models, from the registry; or while that is out of reach, from their copies in the cache."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -10,10 +11,13 @@ from mlflow.exceptions import MlflowException
 from pydantic import TypeAdapter
 
 from imfcast.errors import DataError
+from imfcast.notice import Notice
+from imfcast.operations import champion
 from imfcast.operations.champion import Version, has_seen_later, registered_name
 from imfcast.operations.seen_bars import SeenBars, seen_bars
 from imfcast.pipeline.plan import Plan
 from imfcast.tracking import registry
+from imfcast.tracking.fitted_on import fitted_on, load_fitted_on, require_own_bars
 from imfcast.tracking.model_files import StoredModel, load_model
 from imfcast.tracking.models import log_fit
 from imfcast.tracking.outage import Tracker
@@ -32,6 +36,7 @@ class Versions:
     cache: Cache
     project: str | None
     tags: Mapping[str, str]  # of the runs that it logs
+    notices: list[Notice] = field(default_factory=list)  # about pins
 
     def serving(self, plan: Plan) -> Version | None:
         """The pinned version, unless it has seen past the plan's origin; else the champion."""
@@ -39,19 +44,32 @@ class Versions:
         copy: Version | None = self.cache.load(self._copy(name), Version)
         version = self.tracker.attempt(lambda store: self._aliased(store, name, plan, copy))
         if self.tracker.outage:
-            return copy
-        if version is not None and (copy is None or _identity(copy) != _identity(version)):
+            version = copy
+        elif version is not None and (copy is None or _identity(copy) != _identity(version)):
             self.cache.save(self._copy(name), version)
+        if version is not None and version.pinned:
+            _require_fit_for(version, plan)
+            self.notices.append(champion.pin_notice(version, plan))
+        else:
+            subjects = [None, *(series.symbol for series in plan.pool)]
+            prefixes = tuple(champion.name_prefix(self.project, symbol) for symbol in subjects)
+            lapsed = [other for other in self._pinned if other != name and other.startswith(prefixes)]
+            self.notices.extend(champion.lapsed_pin_notice(other, name) for other in lapsed)
         return version
+
+    @cached_property
+    def _pinned(self) -> list[str]:
+        return self.tracker.attempt(registry.pinned_names) or []
 
     def add(self, plan: Plan, stored: StoredModel, promote: bool) -> Version:
         """Register a new fit, and make it the champion if asked to."""
-        name = registered_name(plan, self.project)
-        version = Version(name, "", "", False, stored.model, seen_bars(plan))
+        name, seen = registered_name(plan, self.project), seen_bars(plan)
+        fit = fingerprint(stored.model, seen)
+        version = Version(name, "", "", fit, False, stored.model, seen, fitted_on(plan.pool))
 
         def register(store: Store) -> Version:
             # A run that was killed before it could promote, or publish, has left this very fit behind.
-            tags = {"fit": fingerprint(stored.model, version.seen), "cutoff": str(stored.model.cutoff)}
+            tags = {"fit": fit, "cutoff": str(stored.model.cutoff)}
             found = registry.newest(store, name)
             if found is None or found.tags.get("fit") != tags["fit"] or not _load(store, found, False):
                 experiment = store.experiment(MODELS_EXPERIMENT)
@@ -89,9 +107,19 @@ class Versions:
                     f"Version {found.version} of {name} is @pinned, but is no readable imfcast model of that "
                     "target and horizon. Move or remove the alias."
                 )
-            if version and not has_seen_later(version, plan):
+            assert version is not None
+            if not has_seen_later(version, plan):
                 return version
+            self.notices.append(champion.pin_notice(version, plan))
         return None
+
+
+def _require_fit_for(version: Version, plan: Plan) -> None:
+    """A champion is retrained for other bars, and a pinned version cannot be."""
+    try:
+        require_own_bars(version.fitted_on, plan.pool, whole=False)
+    except DataError as error:
+        raise DataError(f"{version.citation} is @pinned. {error} Or remove the alias.") from None
 
 
 def _identity(version: Version) -> tuple[str, str, bool]:
@@ -102,9 +130,11 @@ def _load(store: Store, found: ModelVersion, pinned: bool) -> Version | None:
     """None if its files are lost or damaged."""
     try:
         with registry.files_of(store, found) as folder:
-            model = load_model(folder / "data" / "fitted").model
+            stored = load_model(folder / "data" / "fitted")
+            known = load_fitted_on(folder / "data" / "fitted", list(stored.calendars))
             seen = _SEEN.validate_json(note.read_bytes()) if (note := folder / _SEEN_FILE).exists() else {}
     except (MlflowException, OSError, ValueError, KeyError, EOFError, BadZipFile):
         registry.newest(store, found.name)  # raises in turn if it is the server that has gone
         return None
-    return Version(found.name, str(found.version), str(found.source), pinned, model, seen)
+    fit = found.tags.get("fit") or fingerprint(stored.model, seen)
+    return Version(found.name, str(found.version), str(found.source), fit, pinned, stored.model, seen, known)

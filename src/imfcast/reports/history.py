@@ -52,7 +52,7 @@ class _View:
         return fan_chart(days, np.array(prices), self.targets)
 
     def outcomes(self, in_full: bool) -> list[Block]:
-        settled, charts = self.past[self.past["live"] & self.past["actual"].notna()], list[Block]()
+        settled, charts = self.past[self.past["counted"] & self.past["actual"].notna()], list[Block]()
         for target in self.targets if in_full else [self.first.target]:
             rows = settled[settled["target"] == target].tail(_DAYS_IN_FULL if in_full else _DAYS_IN_BRIEF)
             if len(rows) > 1:
@@ -115,7 +115,7 @@ def _views(history: History) -> list[_View]:
     scores: dict[str, list[Row]] = {}
     for row in history.scores.itertuples():
         scores.setdefault(row.symbol, []).append(row)
-    next_days = history.record[history.record["step"] == 1].sort_values(["origin", "live", "issued"])
+    next_days = history.record[history.record["step"] == 1].sort_values(["origin", "counted", "issued"])
     # Where two models forecast one day, the last live issue is the one that stood.
     past = next_days.drop_duplicates(["symbol", "target", "origin"], keep="last").groupby("symbol")
     return [

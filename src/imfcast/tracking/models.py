@@ -1,7 +1,6 @@
 """Logging a fitted model: a parent run, a child run for each network, and the pyfunc model."""
 
 from collections.abc import Sequence
-from importlib.metadata import requires
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +11,9 @@ from mlflow.models import Model
 from imfcast.data.instrument import Instrument
 from imfcast.models.fitted import Fitted
 from imfcast.tracking.describe import data_parameters, recipe_parameters, score_metrics
+from imfcast.tracking.fitted_on import save_fitted_on
 from imfcast.tracking.model_files import StoredModel, save_model
+from imfcast.tracking.signature import example_of, requirements_of, signature_of
 from imfcast.tracking.store import Store
 
 
@@ -29,7 +30,7 @@ def log_fit(
     parameters = recipe_parameters(model.recipe) | data_parameters(pool) | {"cutoff": model.cutoff}
     store.log(run_id, parameters, metrics)
     _log_networks(store, experiment, run_id, model)
-    return _log_pyfunc(store, experiment, run_id, stored)
+    return _log_pyfunc(store, experiment, run_id, stored, pool)
 
 
 def _log_networks(store: Store, experiment: str, parent: str, model: Fitted) -> None:
@@ -43,17 +44,21 @@ def _log_networks(store: Store, experiment: str, parent: str, model: Fitted) -> 
             store.log(run_id, parameters, {**curves, "best_epoch": float(network.stop_loss.argmin())})
 
 
-def _log_pyfunc(store: Store, experiment: str, run_id: str, stored: StoredModel) -> str:
+def _log_pyfunc(
+    store: Store, experiment: str, run_id: str, stored: StoredModel, pool: Sequence[Instrument]
+) -> str:
     logged = store.client.create_logged_model(experiment, "model", run_id)
-    # imfcast itself is not on PyPI, where its name could be anyone's: the model runs where it is installed.
-    libraries = [line for line in requires("imfcast") or () if "extra ==" not in line]
+    recipe = stored.model.recipe
     with TemporaryDirectory() as scratch:
         save_model(stored, Path(scratch, "fitted"))
+        save_fitted_on(pool, Path(scratch, "fitted"))
         mlflow.pyfunc.save_model(
             Path(scratch, "model"),
             loader_module="imfcast.tracking.pyfunc",
             data_path=str(Path(scratch, "fitted")),
-            pip_requirements=libraries,
+            signature=signature_of(recipe),
+            input_example=example_of(recipe, pool),
+            pip_requirements=requirements_of(recipe),
             mlflow_model=Model(
                 run_id=run_id, model_id=logged.model_id, artifact_path=logged.artifact_location
             ),

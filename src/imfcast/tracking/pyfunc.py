@@ -1,7 +1,9 @@
 """The MLflow model: bars in, forecast table out. Logged models name this module, so it must not move."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -12,45 +14,66 @@ from imfcast.data.instrument import Instrument
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
 from imfcast.distribution.table import joined
+from imfcast.errors import DataError
 from imfcast.evaluation.walk_forward import Fold
 from imfcast.models.predict import predict
 from imfcast.panel.requirements import require_recent_bars
 from imfcast.pipeline.local import prepare
 from imfcast.pipeline.plan import Plan, last_day
+from imfcast.tracking.fitted_on import FittedOn, load_fitted_on, require_own_bars
 from imfcast.tracking.model_files import StoredModel, load_model
+
+
+def forecast_from(stored: StoredModel, pool: Sequence[Instrument], since: date) -> pd.DataFrame:
+    """The forecast from the last bar of each series, unless that is before `since`."""
+    model, label = stored.model, stored.label
+    plan = Plan(label, model.recipe, tuple(pool), (Fold(since, since),), refits=False)
+    with ThreadPoolExecutor(1) as threads:
+        return joined(
+            predict(model, rows, np.array([len(rows) - 1]), label)
+            for series, rows in zip(pool, prepare(plan, threads), strict=True)
+            if last_day(series) >= since
+        )
 
 
 @dataclass(frozen=True)
 class Forecaster:
     stored: StoredModel
+    fitted_on: FittedOn
 
     def predict(self, bars: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The forecast from the last bar. Several symbols are told apart by a `symbol` column."""
-        model, label = self.stored.model, self.stored.label
-        pool = self._pool(bars)
+        calendars = self.stored.calendars
+        pool = [
+            replace(s, calendar=s.calendar.completed_by(calendars.get(s.symbol, s.calendar)))
+            for s in self._pool(bars)
+        ]
+        if self.fitted_on:
+            require_own_bars(self.fitted_on, pool)
         for series in pool:
-            require_recent_bars(series, model.recipe)
-        first = min(map(last_day, pool))
-        plan = Plan(label, model.recipe, tuple(pool), (Fold(first, first),), refits=False)
-        with ThreadPoolExecutor(1) as threads:
-            return joined(
-                predict(model, rows, np.array([len(rows) - 1]), label) for rows in prepare(plan, threads)
-            )
+            require_recent_bars(series, self.stored.model.recipe)
+        # MLflow's server would write an unknown outcome as NaN, which is not JSON.
+        return forecast_from(self.stored, pool, min(map(last_day, pool))).assign(actual=None)
 
     def _pool(self, bars: pd.DataFrame) -> list[Instrument]:
-        calendars = self.stored.calendars
         if "symbol" in bars:
-            frames = {
-                str(symbol): frame.drop(columns="symbol")
-                for symbol, frame in bars.groupby("symbol", sort=False)
-            }
-            pool = [from_frame(frame, symbol, DataSettings()) for symbol, frame in frames.items()]
-        else:
-            pool = [from_frame(bars, None, DataSettings())]
-            if pool[0].symbol == "series" and len(calendars) == 1:  # bars that do not say whose they are
-                pool = [from_frame(bars, next(iter(calendars)), DataSettings())]
-        return [replace(series, calendar=calendars.get(series.symbol, series.calendar)) for series in pool]
+            frames = bars.drop(columns="symbol").groupby(bars["symbol"].to_numpy(), sort=False)
+            return [from_frame(frame, str(symbol), DataSettings()) for symbol, frame in frames]
+        if len(self.fitted_on) != 1:
+            return [from_frame(bars, None, DataSettings())]
+        ((symbol, known),) = self.fitted_on.items()
+        series = from_frame(bars, None, DataSettings())
+        if series.symbol != "series":
+            return [series]
+        series = from_frame(bars, symbol, DataSettings())
+        if known.days and known.match(series) is None:
+            raise DataError(
+                f"The bars name no symbol, and start too late to be told from those that the model was fitted on. "
+                f"If they are {symbol}'s, add a symbol column, or the bars since {known.days[0]}."
+            )
+        return [series]
 
 
 def _load_pyfunc(data_path: str) -> Forecaster:
-    return Forecaster(load_model(Path(data_path)))
+    stored = load_model(Path(data_path))
+    return Forecaster(stored, load_fitted_on(Path(data_path), list(stored.calendars)))

@@ -31,6 +31,16 @@ def aliased(store: Store, name: str) -> dict[str, ModelVersion]:
     return {a: store.client.get_model_version(name, numbers[a]) for a in (PINNED, CHAMPION) if a in numbers}
 
 
+def pinned_names(store: Store) -> list[str]:
+    """The registered models that have a @pinned version."""
+    names, token = [], None
+    while True:
+        page = store.client.search_registered_models(max_results=1000, page_token=token)
+        names += [model.name for model in page if PINNED in model.aliases]
+        if not (token := page.token):
+            return names
+
+
 def newest(store: Store, name: str) -> ModelVersion | None:
     model = _registered(store, name)
     return max((model and model.latest_versions) or (), key=lambda found: int(found.version), default=None)

@@ -1,0 +1,147 @@
+"""From the watchlist to the plans that tonight has left to do. A symbol that fails is set aside."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from imfcast.data.instrument import Instrument
+from imfcast.data.load import expand, files_in, is_code
+from imfcast.data.sources.store import Store
+from imfcast.errors import DataError, ServiceError, SettingsError
+from imfcast.notice import Notice
+from imfcast.operations.evening import Evening
+from imfcast.operations.record import Record, counted
+from imfcast.operations.schedule import sessions_behind
+from imfcast.operations.scoring import follow
+from imfcast.pipeline.plan import Exogenous, Plan, last_day, plan_forecast
+from imfcast.settings.run import Settings
+from imfcast.workspace.home import Workspace
+
+_WAITED_FOR = 10  # sessions; a series that has been silent for longer is no longer expected tonight
+_REISSUED = 20  # bars; an older forecast has no day left to be live for, and is only marked as superseded
+
+
+@dataclass(frozen=True)
+class Due:
+    """A plan, and those of its series whose forecast the record lacks."""
+
+    plan: Plan
+    series: tuple[Instrument, ...]
+
+
+def specs_of(settings: Settings, evening: Evening) -> list[str]:
+    """The codes and files that the watchlist names."""
+    if not settings.watchlist:
+        raise SettingsError("The watchlist is empty. Add to it in the config, or run `imfcast init SERIES`.")
+    specs: list[str] = []
+    for entry in settings.watchlist:
+        with evening.set_aside(entry):
+            is_folder = not is_code(entry) and os.path.isdir(entry)  # noqa: PTH112  # it takes any text
+            specs += map(str, files_in(Path(entry))) if is_folder else expand([entry], settings.data)
+    return list(dict.fromkeys(specs))
+
+
+def gather(
+    reads: Mapping[str, Callable[[], list[Instrument]]],
+    settings: Settings,
+    workspace: Workspace,
+    evening: Evening,
+    now: datetime,
+) -> list[Instrument]:
+    """The series that could be read. `reads` waits for each code's or file's."""
+    pool: dict[str, Instrument] = {}
+    for spec, read in reads.items():
+        with evening.set_aside(spec):
+            found = read()
+            twice = [s.symbol for s in found if pool.setdefault(s.symbol, s) is not s]
+            if twice:
+                raise DataError(f"{twice[0]} is in the watchlist twice, and the first is used. Leave one.")
+            for series in () if settings.as_of else found:
+                _check_arrival(series, spec, workspace, evening, now)
+    return list(pool.values())
+
+
+def _check_arrival(
+    series: Instrument, spec: str, workspace: Workspace, evening: Evening, now: datetime
+) -> None:
+    if not (behind := sessions_behind(series, now)):
+        return
+    symbol, day = series.symbol, last_day(series)
+    stored = Store(workspace.bars, now).read(series.source, symbol) if is_code(spec) else None
+    if stored and stored.checked < now:
+        raise ServiceError(f"Its source did not answer, so its bars end on {day}. Run again later.")
+    if behind <= _WAITED_FOR:
+        evening.late.append(symbol)
+    evening.notices.append(
+        Notice(f"{symbol} has had no bar since {day}.", f"{symbol} 自 {day} 之后没有新的K线。")
+    )
+
+
+def score(record: Record, pool: Sequence[Instrument], evening: Evening, now: datetime) -> None:
+    """Keep the bars, and score what they tell."""
+    waiting = record.unsettled()
+    own = dict(iter(waiting.groupby("symbol")))
+    with record.transaction():
+        for series in pool:
+            rows, reasons = follow(record, series, own.get(series.symbol, waiting[:0]), now)
+            evening.scored += int((counted(rows) & rows["actual"].notna()).sum())
+            evening.corrected += len(reasons)
+
+
+def plan_evening(
+    settings: Settings, exogenous: Exogenous, record: Record, pool: Sequence[Instrument], evening: Evening
+) -> Iterator[list[Due]]:
+    """The work in rounds, oldest origin first, since a round may replace the champion that the next one uses."""
+    superseded = record.to_reissue()
+    earlier = {s.symbol: s.bars.index[-_REISSUED - 1 : -1] for s in pool}
+    for origin, rows in superseded.groupby("origin"):
+        wanted = {
+            (row.symbol, row.model) for row in rows.itertuples() if origin in earlier.get(row.symbol, ())
+        }
+        if wanted:
+            day: date = pd.Timestamp(str(origin)).date()
+            symbols = {symbol for symbol, _ in wanted}
+            then = [s.until(day) for s in pool if settings.pooled or s.symbol in symbols]
+            yield _due(_plans(settings, exogenous, then, Evening()), record, evening, wanted)
+    yield _due(_plans(settings, exogenous, pool, evening), record, evening)
+
+
+def _plans(
+    settings: Settings, exogenous: Exogenous, pool: Sequence[Instrument], evening: Evening
+) -> list[Plan]:
+    alone: dict[str, Plan] = {}
+    for series in pool:
+        with evening.set_aside(series.symbol):
+            (alone[series.symbol],) = plan_forecast([series], settings, exogenous)
+    usable = [series for series in pool if series.symbol in alone]
+    return plan_forecast(usable, settings, exogenous) if settings.pooled and usable else list(alone.values())
+
+
+def _due(
+    plans: Sequence[Plan], record: Record, evening: Evening, only: set[tuple[str, str]] | None = None
+) -> list[Due]:
+    """`only` holds symbols with their models. A forecast of another horizon stands: one origin has one model."""
+    found = []
+    for plan in plans:
+        due, horizon = [], plan.recipe.horizon
+        for series in plan.pool:
+            symbol, origin = series.symbol, series.bars.index[-1]
+            if last_day(series) != plan.folds[0].cutoff or (only and (symbol, plan.label) not in only):
+                continue
+            steps = min(record.count(symbol, plan.label, target, origin) for target in plan.recipe.target)
+            if not steps:
+                due.append(series)
+            elif steps < horizon:
+                evening.notices.append(
+                    Notice(
+                        f"The horizon of {horizon} applies from the next bar. What is published stands, with {steps}.",
+                        f"{horizon} 天的预测步长从下一根K线起生效；已发布的 {steps} 天预测保持不变。",
+                    )
+                )
+        if due:
+            found.append(Due(plan, tuple(due)))
+    return found
