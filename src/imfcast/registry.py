@@ -11,7 +11,7 @@ import sys
 import sysconfig
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
@@ -118,7 +118,7 @@ def architecture_of(model: str) -> Architecture:
         raise ValueError(
             f"there is no model {model!r}. Use [pca-][{'-|'.join(_names('decomposition'))}-] and one of "
             f"{', '.join(_names('network'))}, such as {DEFAULT_MODEL}; one of {', '.join(BASELINES)}; or the name "
-            "of a variant. A plug-in's file is given with --plugin"
+            "of a variant. Give a plug-in's file with --plugin, or in IMFCAST_PLUGINS"
         )
     return Architecture(pca, methods[0] if methods else None, cell)
 
@@ -136,11 +136,18 @@ def _names(kind: str) -> list[str]:
 
 def _exists(kind: str, name: str) -> bool:
     if name not in _names(kind):
-        load_plugins()
+        _load_plugins()
     return name in _names(kind)
 
 
-def load_plugins() -> None:
+def add_plugin_files(files: Iterable[Path]) -> None:
+    """Through the environment, so that the runs that `imfcast serve` starts find them too."""
+    paths = [os.environ.get(PLUGIN_FILES), *(str(file.expanduser().absolute()) for file in files)]
+    os.environ[PLUGIN_FILES] = os.pathsep.join(filter(None, paths))
+    _load_plugins()
+
+
+def _load_plugins() -> None:
     with _loading:
         _load_installed()
         for path in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
@@ -159,7 +166,7 @@ def _load_file(path: str) -> None:
 
 
 def _load(label: str, run: Callable[[], object], package: str = "", file: str | None = None) -> None:
-    """Run a plug-in's code, and give what it registers the digest of its own files and of the user's that it imports."""
+    """Run a plug-in's code. What it registers gets the digest of its files, and of the user's that it imports."""
     modules, before = set(sys.modules), dict(plugins)
     try:
         run()

@@ -29,21 +29,26 @@ def store(workspace):
 
 
 @pytest.fixture
-def tasks_of(store):
-    """The names of the task runs that Prefect recorded for the flow run behind an MLflow run."""
+def graph_of(store):
+    """The task runs, as Prefect's UI draws them, of the flow run behind an MLflow run."""
     from prefect.client.orchestration import get_client
 
-    def names(run_id):
+    def nodes(run_id):
         flow_run = store.client.get_run(run_id).data.tags["prefect.flow_run"]
         with get_client(sync_client=True) as client:
-            body = {"flow_runs": {"id": {"any_": [flow_run]}}}
-            runs = client.request("POST", "/task_runs/filter", json=body).json()
-        assert {run["state_type"] for run in runs} == {"COMPLETED"}
-        return [run["name"] for run in runs]
+            found = dict(client.request("GET", f"/flow_runs/{flow_run}/graph-v2").json()["nodes"])
+        assert {node["state_type"] for node in found.values()} == {"COMPLETED"}
+        for node in found.values():
+            node["name"] = node["label"].split(" - ")[-1]
+            node["stage"] = node["name"].split()[0]
+        for node in found.values():
+            node["parents"] = [found[parent["id"]] for parent in node["parents"]]
+        return list(found.values())
 
-    return names
+    return nodes
 
 
 @pytest.fixture
-def stages_of(tasks_of):
-    return lambda run_id: Counter(name.split()[0] for name in tasks_of(run_id))
+def stages_of(graph_of):
+    """How many tasks of each stage were computed, and not found in the store."""
+    return lambda run_id: Counter(n["stage"] for n in graph_of(run_id) if not n["name"].endswith("(stored)"))

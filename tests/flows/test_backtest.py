@@ -1,3 +1,5 @@
+import itertools
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -5,6 +7,7 @@ import pytest
 from synthetic import QUICK, autoregressive
 
 import imfcast
+from imfcast import registry
 from imfcast.flows.backtest import backtest
 from imfcast.models import training
 from imfcast.settings.loading import load_settings
@@ -34,8 +37,12 @@ def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_
         result.table, imfcast.backtest({"S": BARS}, settings=settings), check_exact=True
     )
     stages = stages_of(saved.mlflow_run)
-    assert (stages["compute_features"], stages["decompose"], stages["fit_pca"]) == (1, 3, 2)
-    assert stages["train_network"] == 2 * 2 * 2 * 3  # models, seeds, folds, components
+    assert (stages["features"], stages["gather"], stages["pca"]) == (
+        2,
+        1,
+        2,
+    )  # the baselines have their own features
+    assert stages["train"] == 2 * 2 * 2 * 3  # models, seeds, folds, components
     assert set(result.seeds.model) == {"pca-iceemdan-lstm", "wide"}
     assert (result.seeds.sd[result.seeds.step == 1] > 0).all()
     assert len(result.pairs) == 2 * 6
@@ -70,17 +77,69 @@ def test_an_interrupted_backtest_resumes(workspace, chosen, stages_of, monkeypat
         backtest(settings)
     result, saved = backtest(settings)
     stages = stages_of(saved.mlflow_run)
-    assert (stages["train_network"], stages["decompose"]) == (2, 0)
+    assert (stages["train"], stages["decompose"]) == (2, 0)
     pd.testing.assert_frame_equal(
         result.table, imfcast.backtest({"S": BARS}, settings=settings), check_exact=True
     )
+
+
+def test_a_pooled_backtest_keeps_more_than_six_dask_threads_busy_and_they_find_a_plugin(
+    workspace, chosen, tmp_path, graph_of, monkeypatch
+):
+    from distributed import LocalCluster
+
+    # The worker never sees this file.
+    (tmp_path / "last.py").write_text(
+        "import torch, imfcast\n"
+        "class Last(torch.nn.Linear):\n"
+        "    def forward(self, inputs): return super().forward(inputs[:, -1])\n"
+        "imfcast.register_network('last', Last)\n"
+    )
+    monkeypatch.setenv(registry.PLUGIN_FILES, "")
+
+    def meet():
+        from imfcast.models import training
+
+        meeting, arrivals, train = threading.Barrier(7, timeout=120), itertools.count(), training.train
+
+        def train_once_seven_have_started(job):
+            if next(arrivals) < 7:
+                meeting.wait()
+            return train(job)
+
+        training.train = train_once_seven_have_started
+
+    autoregressive(400, 1)[0].to_parquet(tmp_path / "T.parquet")
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 8,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(**options) as cluster:
+        with cluster.get_client() as client:
+            client.run(meet)
+        registry.add_plugin_files([tmp_path / "last.py"])
+        runner = {"kind": "dask", "address": cluster.scheduler_address}
+        settings = chosen(
+            "pca-iceemdan-last", sorted(tmp_path.glob("?.parquet")), 2, pooled=True, runner=runner
+        )
+        result, saved = backtest(settings)
+    nodes = graph_of(saved.mlflow_run)
+    trained = [node for node in nodes if node["stage"] == "train"]
+    assert max(sum(o["start_time"] <= n["start_time"] < o["end_time"] for o in trained) for n in trained) > 6
+    edges = {(parent["stage"], node["stage"]) for node in nodes for parent in node["parents"]}
+    assert edges >= {("ingest", "features"), ("pca", "train"), ("train", "combine"), ("predict", "save")}
+    pool = {path.stem: pd.read_parquet(path) for path in sorted(tmp_path.glob("?.parquet"))}
+    threads = imfcast.backtest(pool, settings=load_settings(settings, {"backtest.seeds": 1}))
+    pd.testing.assert_frame_equal(result.table, threads, check_exact=True)
 
 
 def test_a_pooled_backtest_ranks_its_stocks_beside_low_volatility(workspace, chosen, tmp_path, stages_of):
     for seed in range(6):
         autoregressive(400, seed, 0.6)[0].to_parquet(tmp_path / f"P{seed}.parquet")
     result, saved = backtest(chosen("pca-iceemdan-lstm", sorted(tmp_path.glob("P*")), pooled=True))
-    assert stages_of(saved.mlflow_run)["train_network"] == 2 * 3
+    assert stages_of(saved.mlflow_run)["train"] == 2 * 3
     assert result.scores.query("step == 1").n.tolist() == [40] * 12
     ranking = result.ranking.set_index(["ranking", "entry"])
     found, trivial = (

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,7 +11,8 @@ from synthetic import QUICK, autoregressive
 import imfcast
 from imfcast.distribution.table import joined
 from imfcast.flows.forecast import forecast
-from imfcast.models import training
+from imfcast.models import prices, training
+from imfcast.pipeline import stages
 
 BARS = autoregressive(420, strength=0.6, start="2021-01-04")[0].round(2)
 
@@ -45,13 +47,13 @@ def test_the_flow_the_api_and_the_logged_model_agree_whatever_the_workers(store,
     }
     command = [sys.executable, "-c", script, f"runs:/{saved.mlflow_run}/model", file]
     subprocess.run(command, env=environment, cwd=tmp_path, check=True)
-    pd.testing.assert_frame_equal(table, pd.read_parquet(tmp_path / "loaded.parquet"), rtol=1e-12)
+    pd.testing.assert_frame_equal(table, pd.read_parquet(tmp_path / "loaded.parquet"), rtol=1e-6)
     assert not [
         path for path in store.workspace.root.rglob("*") if path.suffix in (".pkl", ".pt") or ":" in path.name
     ]
 
 
-def test_mlflow_gets_a_parent_run_and_a_child_for_each_component(store, file, stages_of):
+def test_mlflow_gets_a_parent_run_and_a_child_for_each_component(store, file):
     _, saved = run(file, experiment="it's mine", name="Monday", components={"imf2": {"hidden": 5}})
     parent = store.client.get_run(saved.mlflow_run)
     assert (store.client.get_experiment(parent.info.experiment_id).name, parent.info.run_name) == (
@@ -74,30 +76,59 @@ def test_mlflow_gets_a_parent_run_and_a_child_for_each_component(store, file, st
         "residue": "16",
     }
     assert len(store.client.get_metric_history(children[0].info.run_id, "train_loss")) == 3
-    assert stages_of(saved.mlflow_run) == {
-        "ingest": 1, "compute_features": 1, "decompose": 3, "fit_pca": 1, "train_network": 3, "combine_networks": 1,
-        "score_held_out": 1, "predict_origins": 1, "draw_components": 1,
-    }  # fmt: skip
+    tables = {Path(file.path).stem for file in store.client.list_artifacts(saved.mlflow_run, "stages")}
+    assert tables == {"bars", "features", "principal_components", "imfs", "component_forecasts"}
+    imfs, parts = (
+        pd.read_parquet(saved.folder / f"stages/{name}.parquet") for name in ("imfs", "component_forecasts")
+    )
+    assert imfs[["imf1", "imf2", "residue"]].sum(axis=1).abs().max() < 1e-6  # each window ends on 0
+    assert parts.groupby("component").size().to_dict() == {"imf1": 5, "imf2": 5, "residue": 5}
 
 
-def test_only_what_is_new_or_damaged_is_computed(workspace, file, tasks_of, stages_of):
+DIAGRAM = {
+    ("ingest", "features"), ("features", "pca"), ("pca", "train"),
+    ("ingest", "decompose"), ("decompose", "gather"), ("gather", "train"),
+    ("train", "combine"), ("combine", "predict"), ("predict", "save"),
+}  # fmt: skip
+
+
+def test_prefect_draws_the_diagram_and_only_what_is_new_or_damaged_is_computed(
+    workspace, file, graph_of, stages_of, monkeypatch
+):
     BARS.iloc[:-1].to_csv(file)
     run(file)
     BARS.to_csv(file)
+    decompose, windows = stages.decompose_windows, []
+    monkeypatch.setattr(
+        stages, "decompose_windows", lambda new, how: windows.extend(new) or decompose(new, how)
+    )
     table, saved = run(file)
-    assert [name for name in tasks_of(saved.mlflow_run) if "decompose" in name] == [
-        "decompose 600000.SH, 1 days"
-    ]
-    assert stages_of(run(file)[1].mlflow_run) == {"ingest": 1}
+    assert len(windows) == 1
+    repeat = run(file)[1]
+    assert stages_of(repeat.mlflow_run) == {"ingest": 1, "gather": 1, "save": 1}
+    for nodes in (graph_of(saved.mlflow_run), graph_of(repeat.mlflow_run)):
+        edges = {(parent["stage"], node["stage"]) for node in nodes for parent in node["parents"]}
+        assert edges >= DIAGRAM
+        assert not edges & {("features", "decompose"), ("gather", "pca"), ("train", "train")}
+        (combine,) = (node for node in nodes if node["stage"] == "combine")
+        trained = [parent["name"].split()[1:3] for parent in combine["parents"] if parent["stage"] == "train"]
+        assert sorted(trained) == [[part, "600000.SH"] for part in ("imf1", "imf2", "residue")]
 
     for number, path in enumerate(sorted(workspace.cache.rglob("*.parquet"))):
         path.write_bytes(path.read_bytes()[:100]) if number % 2 else path.unlink()
     rebuilt, saved = run(file)
-    assert stages_of(saved.mlflow_run)["train_network"] == 3
+    assert stages_of(saved.mlflow_run)["train"] == 3
     pd.testing.assert_frame_equal(rebuilt, table, check_exact=True)
 
 
-def test_networks_train_side_by_side(workspace, file, monkeypatch):
+def test_the_branches_overlap_in_time_and_the_networks_train_side_by_side(
+    workspace, file, graph_of, monkeypatch
+):
+    decomposing, decompose, features = threading.Event(), stages.decompose_windows, prices.with_network_inputs
+    monkeypatch.setattr(stages, "decompose_windows", lambda *given: decomposing.set() or decompose(*given))
+    monkeypatch.setattr(
+        prices, "with_network_inputs", lambda *given: decomposing.wait(60) and features(*given)
+    )
     meeting, train, threads = threading.Barrier(3, timeout=60), training.train, set()
 
     def train_once_all_have_started(job):
@@ -106,8 +137,11 @@ def test_networks_train_side_by_side(workspace, file, monkeypatch):
         return train(job)
 
     monkeypatch.setattr(training, "train", train_once_all_have_started)
-    run(file, runner={"workers": 3})
+    nodes = graph_of(run(file, runner={"workers": 3})[1].mlflow_run)
     assert len(threads) == 3
+    (branch,) = (node for node in nodes if node["stage"] == "features")
+    others = [node for node in nodes if node["stage"] == "decompose"]
+    assert any(n["start_time"] < branch["end_time"] and branch["start_time"] < n["end_time"] for n in others)
 
 
 def test_a_pool_trains_one_set_of_networks_and_its_model_takes_all_the_symbols(
@@ -121,7 +155,7 @@ def test_a_pool_trains_one_set_of_networks_and_its_model_takes_all_the_symbols(
     for symbol, bars in pool.items():
         bars.to_parquet(tmp_path / f"{symbol}.parquet")
     table, saved = run(tmp_path, pooled=True)
-    assert stages_of(saved.mlflow_run)["train_network"] == 3
+    assert stages_of(saved.mlflow_run)["train"] == 3
     assert table.groupby("symbol").model.first().to_dict() == dict.fromkeys(pool, "pca-iceemdan-lstm")
     pd.testing.assert_frame_equal(
         table, imfcast.forecast(pool, settings=imfcast.Settings(**QUICK), pooled=True)

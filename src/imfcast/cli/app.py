@@ -1,10 +1,15 @@
 """The commands, in the order that --help lists them."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from imfcast import __version__
+from imfcast.cli import options
 from imfcast.cli.backtest import backtest
 from imfcast.cli.daily import daily
 from imfcast.cli.decompose import decompose
@@ -39,13 +44,21 @@ def _root(
     """
 
 
-app.command()(forecast)
-app.command()(backtest)
-app.command()(reproduce)
-app.command()(decompose)
-app.command()(tune)
-app.command()(init)
-app.command()(daily)
-app.command()(serve)
-app.command()(history)
-app.command()(replay)
+def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with one more option, which takes effect before its settings are read."""
+
+    @wraps(command)
+    def run(plugin_files: list[Path] | None, **arguments: Any) -> None:
+        if plugin_files:
+            from imfcast.registry import add_plugin_files
+
+            add_plugin_files(plugin_files)
+        command(**arguments)
+
+    option = Parameter("plugin_files", Parameter.KEYWORD_ONLY, default=None, annotation=options.Plugin)
+    run.__signature__ = Signature([*signature(command).parameters.values(), option])  # type: ignore[attr-defined]
+    return run
+
+
+for _command in (forecast, backtest, reproduce, decompose, tune, init, daily, serve, history, replay):
+    app.command()(_with_plugins(_command))

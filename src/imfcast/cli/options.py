@@ -17,6 +17,12 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of sett
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting; may be repeated.")
 ]
+Plugin = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin", metavar="FILE.py", help="Load decompositions or networks of your own; may be repeated."
+    ),
+]
 Symbol = Annotated[
     str | None, Option(metavar="CODE", help="The symbol of a file, or the one to take from it.")
 ]

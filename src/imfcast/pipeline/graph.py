@@ -118,7 +118,7 @@ def fits_of(runner: Runner, plans: Iterable[AnyPlan]) -> Iterator[Fit]:
 
 
 def ahead(runner: Runner, items: Iterable[T]) -> Iterator[T]:
-    """The items in order, with enough later ones submitted to keep every worker busy, and few enough to bound memory."""
+    """The items in order. Enough later ones are submitted to keep the workers busy, and few to bound memory."""
     waiting: deque[T] = deque()
     for item in items:
         waiting.append(item)

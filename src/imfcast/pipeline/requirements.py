@@ -73,4 +73,4 @@ def slow_method_warning(decomposer: Decomposer, windows: int) -> str | None:
     if seconds < 3:
         return None
     duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{seconds:.0f} seconds"
-    return f"PyEMD's {method.upper()} will take about {duration} of one core for {windows:,} windows, less those stored."
+    return f"PyEMD's {method.upper()} will take about {duration} for {windows:,} windows, unless they are stored."

@@ -59,6 +59,10 @@ def load_model(folder: Path) -> StoredModel:
         _migrate(description["model"])
     with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
         model = put_together(Fitted, json.dumps(description["model"]), dict(arrays))
+    try:
+        model.recipe.require_valid_model()
+    except ValueError as error:
+        raise DataError(f"The stored model cannot be used here: {error}.") from None
     sharing = _CALENDARS.validate_python(description["calendars"])
     return StoredModel(
         description["label"],
