@@ -32,6 +32,17 @@ def test_the_imfs_are_those_of_the_public_function():
     np.testing.assert_allclose(tails[0, :2], imfcast.iceemdan(window[0], trials=4)[:2, -TAIL:], atol=1e-12)
 
 
+def test_windows_with_few_imfs_or_none_are_decomposed_together_as_they_are_alone():
+    wave, decomposer = np.sin(np.arange(64) / 3), Decomposer("iceemdan", SETTINGS, TAIL)
+    windows = np.array(
+        [np.zeros(64), wave, np.linspace(-1, 0, 64), *trailing_windows(CLOSE, [68, 69], 64)] * 60
+    )
+    together = decompose_windows(windows, decomposer)
+    for at in (*range(5), 299):
+        np.testing.assert_array_equal(together[at], decompose_windows(windows[at : at + 1], decomposer)[0])
+    assert together[3, 2].any() and not together[2, :3].any()
+
+
 def test_a_window_ends_on_its_origin_and_is_padded_before_the_first_bar():
     windows = trailing_windows(np.array([1.0, 2.0, 4.0]), [1, 2], 3)
     np.testing.assert_allclose(np.exp(windows), [[0.5, 0.5, 1], [0.25, 0.5, 1]])

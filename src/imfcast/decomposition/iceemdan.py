@@ -41,32 +41,39 @@ def noise_stages(noise: Floats, snr: Snr) -> Iterator[Floats]:
 
 
 def decompose(
-    x: Floats,
+    signals: Floats,
     batches: Sequence[Iterator[Floats]],
     epsilon: float,
     max_imfs: int = _MAX_IMFS,
     spread: Callable[..., Iterable[tuple[Floats, int]]] = map,
 ) -> Floats:
-    """The IMFs of x, then the residue. Each batch gives its trials' noise; `spread` may map them to threads."""
-    if kernel.find_extrema(x, np.empty(x.size, np.int64)) < 3:
-        return x[None].copy()
-    size = np.abs(x).max()  # divided out first, so that squares neither overflow nor vanish
-    scale = size * (x / size).std(ddof=1)
-    rest, imfs = x / scale, list[Floats]()
-    while len(imfs) < max_imfs and not (imfs and kernel.is_residue(rest)):
-        amplitude = epsilon * rest.std(ddof=1) if imfs else epsilon
-        sums, counts = zip(*spread(partial(_local_means, rest, amplitude, not imfs), batches), strict=True)
-        mean = np.sum(sums, axis=0) / sum(counts)
-        imfs.append(rest - mean)
-        rest = mean
-    return np.asarray(np.array([*imfs, rest]) * scale)
+    """(signal, IMFs and then the residue, time). An IMF that a signal lacks is zero.
+
+    Each batch gives its trials' noise, which all the signals share; `spread` may map the batches to threads.
+    """
+    live = np.flatnonzero(kernel.have_modes(signals, True))
+    if not len(live):
+        return signals[:, None].copy()
+    size = np.abs(signals[live]).max(axis=1, keepdims=True)  # divided out, so that squares stay in range
+    scale = np.ones((len(signals), 1))
+    scale[live] = size * (signals[live] / size).std(axis=1, ddof=1, keepdims=True)
+    rests, imfs = signals / scale, list[Floats]()
+    while len(live) and len(imfs) < max_imfs:
+        own = rests[live]
+        amplitudes = epsilon * own.std(axis=1, ddof=1) if imfs else np.full(len(live), epsilon)
+        sums, counts = zip(*spread(partial(_local_means, own, amplitudes, not imfs), batches), strict=True)
+        imfs.append(rests.copy())
+        rests[live] = np.sum(sums, axis=0) / sum(counts)
+        imfs[-1] -= rests
+        live = live[kernel.have_modes(rests[live], False)]
+    return np.asarray(np.stack([*imfs, rests], axis=1) * scale[:, None])
 
 
 def _local_means(
-    rest: Floats, amplitude: float, first_stage: bool, batch: Iterator[Floats]
+    rests: Floats, amplitudes: Floats, first_stage: bool, batch: Iterator[Floats]
 ) -> tuple[Floats, int]:
     noise = next(batch)
-    return kernel.sum_of_local_means(rest, noise, amplitude, first_stage), len(noise)
+    return kernel.sums_of_local_means(rests, noise, amplitudes, first_stage), len(noise)
 
 
 def iceemdan(
@@ -103,7 +110,7 @@ def iceemdan(
     rows = white_noise(trials, signal.size, seed) if given is None else given
     batches = [noise_stages(batch, snr) for batch in np.array_split(rows, min(_BATCHES, trials))]
     with ThreadPoolExecutor(core_count()) as pool:
-        return decompose(signal, batches, float(epsilon), spread=pool.map)
+        return np.asarray(decompose(signal[None], batches, float(epsilon), spread=pool.map)[0])
 
 
 def _finite(values: ArrayLike, name: str, dimensions: int) -> Floats:

@@ -16,7 +16,7 @@ from numba import njit, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from imfcast.arrays import Floats, Ints
+from imfcast.arrays import Floats, Ints, Mask
 
 MAX_SIFTS = 2000
 LANES = 8
@@ -314,25 +314,30 @@ def take_modes(rests: Floats, negligible: Floats) -> Floats:
 
 
 @_entry
-def sum_of_local_means(rest: Floats, noise: Floats, amplitude: float, first_stage: bool) -> Floats:
-    """The sum, over the rows of `noise`, of the local mean of rest + amplitude * row."""
-    n = rest.size
+def sums_of_local_means(rests: Floats, noise: Floats, amplitudes: Floats, first_stage: bool) -> Floats:
+    """For each rest and its amplitude: the sum, over the rows of `noise`, of the local mean of rest + amplitude * row."""
+    n = rests.shape[1]
     h, at, scratch = _scratch(n)
-    total = np.zeros(n)
-    for trial in range(noise.shape[0]):
-        row = noise[trial]
-        for i in range(n):
-            h[_u(i)] = rest[_u(i)] + amplitude * row[_u(i)]
-        # After the first stage, a copy that needs no sifting stands in for its own local mean.
-        mode_share = 1.0 if _sift(h, at, scratch, MAX_SIFTS) > 0 or first_stage else 0.0
-        for i in range(n):
-            total[_u(i)] += rest[_u(i)] + amplitude * row[_u(i)] - mode_share * h[_u(i)]
-    return total
+    totals = np.zeros(rests.shape)
+    for signal in range(len(rests)):
+        rest, amplitude, total = rests[signal], amplitudes[signal], totals[signal]
+        for trial in range(noise.shape[0]):
+            row = noise[trial]
+            for i in range(n):
+                h[_u(i)] = rest[_u(i)] + amplitude * row[_u(i)]
+            # After the first stage, a copy that needs no sifting stands in for its own local mean.
+            mode_share = 1.0 if _sift(h, at, scratch, MAX_SIFTS) > 0 or first_stage else 0.0
+            for i in range(n):
+                total[_u(i)] += rest[_u(i)] + amplitude * row[_u(i)] - mode_share * h[_u(i)]
+    return totals
 
 
 @_entry
-def is_residue(x: Floats) -> bool:
-    """Whether x has fewer than three extrema or is a mode already."""
-    h, at, scratch = _scratch(x.size)
-    _copy(x, h)
-    return _sift(h, at, scratch, 1) == 0
+def have_modes(rests: Floats, first_stage: bool) -> Mask:
+    """Which rows have three extrema and, after the first stage, are not a mode already."""
+    h, at, scratch = _scratch(rests.shape[1])
+    found = np.empty(len(rests), np.bool_)
+    for signal in range(len(rests)):
+        _copy(rests[signal], h)
+        found[signal] = find_extrema(h, at) >= 3 if first_stage else _sift(h, at, scratch, 1) > 0
+    return found

@@ -1,6 +1,6 @@
 """A decomposition for every day, of the window that ends on it, so that no day's components see later days."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
@@ -12,6 +12,8 @@ from imfcast import registry
 from imfcast.arrays import Floats, Ints
 from imfcast.errors import SettingsError
 from imfcast.settings.recipe import DecompositionSettings
+
+_AT_ONCE = 256  # windows: enough to hide the cost of a call, and few enough to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -39,29 +41,30 @@ def trailing_windows(close: Floats, ends: Ints, length: int) -> Floats:
 def decompose_windows(windows: Floats, decomposer: Decomposer) -> Floats:
     """The components' last days, as (window, IMFs + residue, day). An IMF that a window lacks is zero."""
     count, days = decomposer.settings.imfs, decomposer.days
-    imfs_of = _imf_finder(decomposer)
     tails = np.zeros((len(windows), count + 1, days))
-    for tail, window in zip(tails, windows, strict=True):
-        imfs = imfs_of(np.array(window))[:count, -days:]
-        tail[: len(imfs)] = imfs
-        tail[-1] = window[-days:] - imfs.sum(axis=0)
+    for first in range(0, len(windows), _AT_ONCE):
+        found = _imf_finder(decomposer)(np.array(windows[first : first + _AT_ONCE], float, order="C"))
+        for tail, imfs in zip(tails[first:], found, strict=False):
+            tail[: min(len(imfs), count)] = imfs[:count, -days:]
+    tails[:, -1] = windows[:, -days:] - tails[:, :-1].sum(axis=1)
     return tails
 
 
 @lru_cache(maxsize=4)
-def _imf_finder(decomposer: Decomposer) -> Callable[[Floats], Floats]:
+def _imf_finder(decomposer: Decomposer) -> Callable[[Floats], Iterable[Floats]]:
+    """From windows to the IMFs of each."""
     settings = decomposer.settings
     if decomposer.method in registry.plugins:
-        return partial(_plugged_in, decomposer.method, settings.imfs)
+        return partial(map, partial(_plugged_in, decomposer.method, settings.imfs))
     if decomposer.method != "iceemdan":
         from imfcast.decomposition.pyemd import pyemd_imfs
 
-        return lambda window: pyemd_imfs(window, decomposer.method, settings)
+        return lambda windows: (pyemd_imfs(window, decomposer.method, settings) for window in windows)
     from imfcast.decomposition.iceemdan import decompose, noise_stages, white_noise
 
     noise = white_noise(settings.trials, settings.window, settings.seed)
     bank = list(islice(noise_stages(noise, settings.snr), settings.imfs))  # one for all the windows
-    return lambda window: decompose(window, [iter(bank)], settings.epsilon, settings.imfs)[:-1]
+    return lambda windows: decompose(windows, [iter(bank)], settings.epsilon, settings.imfs)[:, :-1]
 
 
 def _plugged_in(name: str, count: int, window: Floats) -> Floats:
