@@ -1,18 +1,22 @@
 """The reader, on files written here in the ways that terminals and spreadsheets write them."""
 
+import io
+import random
 import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback.market import PRICES, walk
 
-from imfcast.data.files import sheet
+from imfcast.data.files import sizes
 from imfcast.data.files.numbers import parse_number
+from imfcast.data.files.reader import read_long
 from imfcast.data.load import from_frame, load, read_bars, read_dated
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError
@@ -224,7 +228,11 @@ REFUSED = {
     "another time zone": BARS.tz_localize("Asia/Shanghai").tz_convert("UTC").to_csv(),
     "no close column among: date, open": BARS.drop(columns="close").to_csv(),
     "no date column": BARS.to_csv(index=False),
-    "no row of column names": BARS.to_csv(header=False),
+    "no row of column names": BARS[["open", "close", "volume"]].to_csv(header=False),
+    "values do not show": BARS.assign(open=BARS["close"]).to_csv(header=False),
+    "is JSON": BARS.to_json(orient="records", date_format="iso"),
+    "JSON, which": BARS.to_json(date_format="iso"),
+    "conflicting rows for 2021-02-26": CLEAN + "2021-02-26,3000,3300,2900,3100,1\n",
     "several columns for the close": named(["date", "open", "high", "close", "close", "volume"]),
     "do not enclose": named(["date", "open", "low", "high", "close", "volume"]),
     "line 9: cannot read 'oops' as a number in the column high": with_line(
@@ -250,20 +258,143 @@ def test_what_cannot_be_read_is_refused_by_name(read, cause):
     assert "bars.csv" in str(raised.value)
 
 
+def workbook(**cells):
+    book = openpyxl.load_workbook(io.BytesIO(saved_as_xlsx(BARS)))
+    for place, value in cells.items():
+        book.active[place] = value
+    book.active["XFD1048576"].number_format = "0.0"  # a format alone takes no room
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def saved_as_xlsx(table):
+    table.to_excel(data := io.BytesIO())
+    return data.getvalue()
+
+
 def test_a_file_past_a_limit_is_refused(read, tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as huge:
         huge.truncate(51 * 2**20)
     with pytest.raises(DataError, match="51 MB, and the limit is 50 MB"):
         read_bars(tmp_path / "huge.csv")
-    monkeypatch.setattr(sheet, "_MAX_UNPACKED_MEGABYTES", 1)
+    with pytest.raises(DataError, match="rows, and the limit is 1,000,000"):
+        read(CLEAN + "\n" * 10**6)
+    with pytest.raises(DataError, match="rows, and the limit is 1,000,000"):
+        read(pd.DataFrame({"close": np.zeros(10**6 + 1)}).to_parquet())
+    with pytest.raises(DataError, match="too many columns, and the limit is 5,000"):
+        read(CLEAN.replace("\n", ",x" * 6000 + "\n", 1))
+    monkeypatch.setattr(sizes, "_MAX_UNPACKED_MEGABYTES", 1)
     with zipfile.ZipFile(tmp_path / "dense.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("sheet.xml", bytes(2**21))
     with pytest.raises(DataError, match="2 MB unpacked"):
         read_bars(tmp_path / "dense.xlsx")
-    monkeypatch.setattr(sheet, "MAX_ROWS", 30)
-    for content in (CLEAN, BARS.to_parquet()):
-        with pytest.raises(DataError, match="rows, and the limit is 30"):
-            read(content)
+
+
+def test_a_stray_cell_is_read_past_or_refused_by_the_limit_on_cells(read):
+    assert_same(read(workbook(CA900="note")))
+    with pytest.raises(DataError, match="up to row 1,048,576 and column 79, and the limit is 10,000,000"):
+        read(workbook(CA1048576="note"))
+
+
+def test_trailing_delimiters_are_no_columns(read):
+    long = walk(pd.bdate_range("2010-01-04", periods=3000))
+    assert_same(read(long.to_csv(lineterminator="\n").replace("\n", "," * 100_000 + "\n", 1)), long)
+    assert_same(read(CLEAN.replace("\n", "," * 16_000 + "\n")))
+
+
+@pytest.mark.parametrize(
+    "clean",
+    [BARS.to_csv(header=False).encode(), BARS.to_parquet(), saved_as_xlsx(BARS)],
+    ids=["headerless", "parquet", "xlsx"],
+)
+def test_a_mutated_file_is_read_or_refused(read, clean):
+    draw, refused = random.Random(0), 0
+    for _ in range(25):
+        data, at = bytearray(clean), draw.randrange(len(clean))
+        data[at : at + draw.choice([0, 1, 9, 200])] = draw.choice(
+            [b"", b"\0", b'"', b",,", b"\n", b"-", b"9" * 30]
+        )
+        try:
+            bars = read(bytes(data))
+        except DataError:
+            refused += 1
+        else:
+            assert (bars[PRICES] > 0).all(axis=None) and np.isfinite(bars["factor"]).all()
+    assert refused
+
+
+def test_tongdaxins_binary_file_is_refused_by_name(read):
+    with pytest.raises(DataError, match=r"binary \.day format"):
+        read(np.arange(320, dtype="<u4").tobytes(), "sh600519.day")
+
+
+AMOUNT = (BARS["volume"] * BARS["close"]).round()
+UNNAMED = {
+    "tongdaxin": BARS.assign(amount=AMOUNT).to_csv(header=False, date_format="%Y/%m/%d")
+    + "数据来源:通达信\n",
+    "metatrader": BARS.assign(time="00:00")[["time", *FIVE]].to_csv(header=False, date_format="%Y.%m.%d"),
+    "close second": BARS[["open", "close", "high", "low", "volume"]].to_csv(header=False, sep="\t"),
+    "close first, newest first": BARS[["close", "high", "low", "open", "volume"]][::-1].to_csv(header=False),
+    "amount first": BARS.assign(amount=AMOUNT)[[*PRICES, "amount", "volume"]].to_csv(
+        header=False, date_format="%Y%m%d"
+    ),
+    "resset": named(["TrdDt", "OpPr", "HiPr", "LoPr", "ClPr", "TrdVol"]),
+    "of the day": named(["时间", "今日开盘价", "当日最高", "当日最低", "当日收盘", "当天成交量"]),
+    "tencent": BARS[["open", "close", "high", "low"]].assign(amount=BARS["volume"]).to_csv(),
+    "last row twice": pd.concat(
+        [BARS[:-1], BARS[-1:].assign(volume=100, close=BARS["open"].iloc[-1]), BARS[-1:]]
+    ).to_csv(),
+}
+
+
+@pytest.mark.parametrize("layout", UNNAMED)
+def test_columns_are_known_by_their_values_or_by_a_vendors_names(read, layout):
+    assert_same(read(UNNAMED[layout]))
+
+
+def test_an_amount_in_the_usual_order_is_no_volume(read):
+    assert "volume" not in read(BARS[PRICES].assign(amount=AMOUNT).to_csv())
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+@pytest.mark.parametrize("start", ["1962-01-02", "1969-12-01", "1976-01-05", "1979-06-25"])
+def test_early_unix_times_keep_their_order(read, start, unit):
+    bars = walk(pd.bdate_range(start, periods=200))
+    assert_same(read(bars.set_axis(bars.index.as_unit(unit).asi8).to_csv(index_label="date")), bars)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "zone", "hour"),
+    [
+        ("600519.SH", "Asia/Shanghai", 0),
+        ("SPX", "America/New_York", 20),
+        ("SPX", "UTC", 0),
+        ("0700.HK", "Asia/Hong_Kong", 0),
+    ],
+)
+def test_times_in_utc_are_the_dates_of_the_symbols_market(read, symbol, zone, hour):
+    utc = BARS.shift(hour, freq="h").tz_localize(zone).tz_convert("UTC")
+    assert_same(read(utc.to_csv(), symbol=symbol))
+    assert_same(
+        read(utc.set_axis(utc.index.as_unit("ms").asi8).to_csv(index_label="timestamp"), symbol=symbol)
+    )
+    assert_same(from_frame(utc, symbol, DataSettings(), date(2021, 1, 12)).bars, BARS[:7])
+
+
+def test_a_markets_own_closing_time_is_not_taken_for_utc(read):
+    assert_same(read(BARS.shift(16, freq="h").to_csv(), symbol="0700.HK"))
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"encoding": "gbk"}], ids=str)
+def test_a_markets_file_is_one_frame_with_settled_symbols(tmp_path, options):
+    parts = {"600519": BARS.assign(名称="贵州茅台"), "000001": BARS.assign(名称="平安银行")}
+    pd.concat(parts, names=["code"]).to_csv(tmp_path / "all.csv", **options)
+    rows = read_long(tmp_path / "all.csv", DataSettings())
+    assert rows["symbol"].tolist() == ["600519.SH"] * 40 + ["000001.SZ"] * 40
+    assert_same(rows[40:].rename_axis("date"))
+    BARS.to_csv(tmp_path / "sh600000_hfq.csv", **options)
+    rows = read_long(tmp_path / "sh600000_hfq.csv", DataSettings())
+    assert set(rows["symbol"]) == {"600000.SH"} and rows.attrs["adjusted"]
 
 
 def test_a_setting_maps_unusual_names_and_outranks_the_usual_ones(read):
@@ -320,7 +451,7 @@ def test_a_close_only_file_has_no_range():
     ("field", "value", "notice"),
     [
         (1, "", "lacks an open"),
-        (2, "1", "widened"),
+        (2, "3000", "widened"),
         (4, "n/a", "no close on 1 day"),
         (5, "-7", "negative on 1"),
     ],
@@ -350,6 +481,9 @@ def test_other_numeric_columns_keep_their_names(read):
         ("a.csv", BARS.assign(指数代码="000905").to_csv(), "000905.SH"),
         ("a.csv", BARS.assign(股票代码="'000001", 名称="上证指数").to_csv(), "000001.SH"),
         ("a.csv", BARS.assign(股票代码="'000001", 名称="平安银行").to_csv(), "000001.SZ"),
+        ("a.xls", f"     川能动力 (000155)\n{CLEAN}", "000155.SZ"),
+        ("a.xls", f"上证指数（000001）\n{CLEAN}", "000001.SH"),
+        ("H30269.CSI.csv", CLEAN, "H30269.CSI"),
         ("a.txt", f"000858 五 粮 液 日线 不复权\n{CLEAN}", "000858.SZ"),
         (
             "a.csv",

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -7,6 +8,7 @@ import pytest
 from loopback.market import split, walk
 
 from imfcast.data import symbols
+from imfcast.data.assembly import HeldBackError
 from imfcast.data.calendar import packaged
 from imfcast.data.load import expand, from_frame, is_code, load, read_bars
 from imfcast.data.settings import DataSettings
@@ -91,12 +93,58 @@ def test_as_of_is_applied_before_the_rows_are_judged():
         from_frame(bars, None, SETTINGS, date(2020, 1, 1))
 
 
-@pytest.mark.parametrize(("hour", "last"), [(3, "2026-05-29"), (8, "2026-06-01")])
-def test_an_export_made_before_the_close_loses_its_last_bar(tmp_path, hour, last):
-    walk(pd.bdate_range(end="2026-06-01", periods=30)).to_csv(tmp_path / "600519.csv")
-    (series,) = load(str(tmp_path / "600519.csv"), SETTINGS, store=tmp_path, now=NOW.replace(hour=hour))
-    assert series.bars.index[-1] == pd.Timestamp(last)
-    assert ("has not closed yet" in series.notices[0].en) == (hour == 3)
+def last_bar(folder, name, now, saved, days=None, **options):
+    """The last date and the notices of an export that ends on Monday 2026-06-01. Times are in UTC."""
+    now, saved = (datetime.fromisoformat(f"2026-06-{moment}Z") for moment in (now, saved))
+    walk(pd.bdate_range(end="2026-06-01", periods=30) if days is None else days).to_csv(folder / name)
+    os.utime(folder / name, (saved.timestamp(),) * 2)
+    (series,) = load(str(folder / name), SETTINGS, store=folder, now=now, **options)
+    return f"{series.bars.index[-1]:%m-%d}", " ".join(notice.en for notice in series.notices)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("600519.csv", "01T06:59", "01T07:00"),
+        ("0700.HK.csv", "01T07:30", "01T08:00"),
+        ("SPX.csv", "01T19:59", "01T20:00"),
+        ("gold.csv", "01T23:00", "02T00:00"),
+    ],
+)
+def test_an_unfinished_bar_is_not_used_on_any_market(tmp_path, name, before, after):
+    day, said = last_bar(tmp_path, name, now=before, saved=before)
+    assert day == "05-29" and "has not closed yet" in said
+    for as_of in (None, date(2026, 6, 1)):
+        day, said = last_bar(tmp_path, name, now="09T12:00", saved=before, as_of=as_of)
+        assert day == "05-29" and "before the market closed" in said
+    assert last_bar(tmp_path, name, now=after, saved=after)[0] == "06-01"
+
+
+def test_an_unknown_symbol_that_keeps_shanghais_holidays_closes_with_it(tmp_path):
+    days = pd.bdate_range("2026-01-05", "2026-06-01").difference(pd.to_datetime(packaged("XSHG").closed))
+    assert last_bar(tmp_path, "mine.csv", "01T07:00", "01T07:00", days)[0] == "06-01"
+    assert last_bar(tmp_path, "mine.csv", "01T11:30", "01T02:00", days)[0] == "05-29"
+
+
+def test_a_bar_dated_after_today_is_refused_in_a_file_and_in_a_frame(tmp_path):
+    days = pd.bdate_range(end="2026-06-03", periods=30)
+    with pytest.raises(HeldBackError, match="dated 2026-06-02, and today is 2026-06-01"):
+        last_bar(tmp_path, "600519.csv", "01T12:00", "01T12:00", days)
+    assert (
+        last_bar(tmp_path, "600519.csv", "01T12:00", "01T12:00", days, as_of=date(2026, 5, 28))[0] == "05-28"
+    )
+    with pytest.raises(HeldBackError, match="dated 2190-01-04"):
+        from_frame(walk([*days, "2190-01-04"]), None, SETTINGS)
+
+
+def test_one_symbols_wild_last_bar_need_not_hold_back_the_others_in_its_file(tmp_path):
+    wild = walk(30)
+    wild.iloc[-1] *= 10
+    pd.concat({"600519.SH": wild, "600036.SH": walk(30)}, names=["code"]).to_csv(tmp_path / "all.csv")
+    with pytest.raises(HeldBackError):
+        load(str(tmp_path / "all.csv"), SETTINGS, store=tmp_path, now=NOW)
+    (series,) = load(str(tmp_path / "all.csv"), SETTINGS, store=tmp_path, now=NOW, held_back=(held := []))
+    assert (series.symbol, [error.symbol for error in held]) == ("600036.SH", ["600519.SH"])
 
 
 def test_the_imports_stay_light():

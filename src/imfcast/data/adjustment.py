@@ -33,12 +33,12 @@ class Adjusted:
     notices: tuple[Notice, ...]
 
 
+@np.errstate(over="ignore", divide="ignore", invalid="ignore")  # a wild price may be of any size
 def adjust(bars: Columns, quotes: Quotes, trusted: Collection[date]) -> Adjusted:
     """The data's own factors where the prices bear them out, and no move left that is impossible."""
     label, values, notices = quotes.label, dict(bars.values), []
     if quotes.factors is not None:
-        days = quotes.factors.index.union(bars.index)
-        values["factor"] = quotes.factors.reindex(days).ffill(limit_area="inside")[bars.index].to_numpy()
+        values["factor"] = quotes.factors_on(bars.index)
     earlier = values["bridged"] > 0 if "bridged" in values else None  # these bars were read before
     prices = bars.prices
     if earlier is None and kind_of(quotes.symbol) == "index":

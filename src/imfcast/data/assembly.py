@@ -81,6 +81,7 @@ def assemble(
     published: Schedule | None = None,
 ) -> Instrument:
     """Cut at `as_of` first, so that nothing later bears on the cleaning, the factors or the calendar."""
+    quotes = replace(quotes, rows=cleaning.in_local_time(quotes.rows, quotes.symbol))
     if as_of is not None:
         quotes = _until(quotes, as_of)
     label = quotes.label

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Days
+from imfcast.data.calendar import closing_time
 from imfcast.data.quotes import PRICES, Columns
+from imfcast.data.symbols import exchange_of
 from imfcast.errors import DataError
 from imfcast.notice import Notice
 
@@ -28,6 +30,17 @@ def with_a_close(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Not
             f"{label}：自 {first} 起有 {len(lost)} 天缺少收盘价，已略过。",
         )
     ]
+
+
+def in_local_time(rows: pd.DataFrame, symbol: str) -> pd.DataFrame:
+    """Times that were written in UTC, as bars on weekends show, in the time zone of the symbol's market."""
+    exchange, stamps = exchange_of(symbol), rows.index.to_numpy()
+    days = stamps.astype("datetime64[D]")
+    if exchange is None or (stamps == days).all():
+        return rows
+    local = rows.index.tz_localize("UTC").tz_convert(closing_time(exchange)[0]).tz_localize(None)
+    converted, written = (np.sum(~np.is_busday(dates)) for dates in (local.to_numpy("datetime64[D]"), days))
+    return rows.set_axis(local) if 4 * converted < written else rows
 
 
 def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
@@ -76,7 +89,7 @@ def require_daily(days: Days, label: str) -> None:
     if weekdays[6] > max(3, 4 * weekdays[4]):
         raise DataError(
             f"{label} has bars on Sundays and none on Fridays, so its times are in another time zone. "
-            "Convert them to the exchange's own dates."
+            "Give its symbol (--symbol), or convert them to the exchange's own dates."
         )
 
 

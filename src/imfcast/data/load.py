@@ -11,7 +11,8 @@ import pandas as pd
 from imfcast.data import sample
 from imfcast.data.assembly import HeldBackError, NoBarsError, assemble
 from imfcast.data.files.reader import FACTOR_MARK, read_file, read_number, read_quotes
-from imfcast.data.files.sheet import SUFFIXES, from_dataframe, require_readable
+from imfcast.data.files.sheet import SUFFIXES, from_dataframe
+from imfcast.data.files.sizes import require_readable
 from imfcast.data.files.table import listed
 from imfcast.data.instrument import Instrument
 from imfcast.data.quotes import Quotes

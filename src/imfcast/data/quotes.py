@@ -37,6 +37,14 @@ class Quotes:
     checked: bool = False
     saved: datetime | None = None
 
+    def factors_on(self, days: pd.DatetimeIndex) -> Floats:
+        """Each of `factors` holds until the next. Before the first and after the last, nothing is known."""
+        assert self.factors is not None
+        days = days.normalize()
+        known = self.factors.reindex(self.factors.index.union(days.unique())).ffill(limit_area="inside")
+        factors: Floats = known[days].to_numpy()
+        return factors
+
 
 @dataclass(frozen=True)
 class Columns:

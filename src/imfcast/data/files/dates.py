@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from datetime import date, datetime, timedelta
+from statistics import median
 
 import pandas as pd
 
@@ -22,6 +23,8 @@ _MONTH_ONLY = re.compile(r"((?:19|20)\d\d)[-/.年](\d\d?)月?")
 _ISO = re.compile(r"(19|20)\d\d-\d\d-\d\d")
 _YEARS = range(1900, 2200)
 _SPREADSHEET_EPOCH, _UNIX_EPOCH = datetime(1899, 12, 30), datetime(1970, 1, 1)
+_COUNT = re.compile(r"-?[0-9]{1,19}(\.[0-9]+)?(e\+?[0-9]{1,2})?")
+_UNIX_UNITS, _UNIX_SPAN = (1, 1e3, 1e6, 1e9), 4e9
 _ORDERS = ("ymd", "mdy", "dmy")
 
 # A date, or its three numbers and its time of day while their order is open.
@@ -42,8 +45,23 @@ def _ordered(parts: tuple[str, ...], order: str, clock: timedelta) -> datetime |
 def _from_count(count: float) -> datetime | None:
     if 10_000 < count < 80_000:
         return _SPREADSHEET_EPOCH + timedelta(days=count)
-    seconds = next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 3e8 < count / unit < 4e9), None)
+    seconds = next((count / unit for unit in _UNIX_UNITS if 3e8 < count / unit < _UNIX_SPAN), None)
     return None if seconds is None else _UNIX_EPOCH + timedelta(seconds=seconds)
+
+
+def _unix_times(cells: list[object]) -> list[datetime | _Open | None] | None:
+    """A column of Unix times. Near 1970 one alone could be in any unit, or be a date such as 20240131."""
+    texts = [text_of(cell) for cell in cells]
+    counts = {text: float(text) for text in texts if _COUNT.fullmatch(text)}
+    compact = sum(bool(_COMPACT.fullmatch(text.partition(".")[0]) and _read(text)) for text in counts)
+    if 2 * len(counts) <= len(texts) or 2 * compact >= len(counts):
+        return None
+    usual = median(map(abs, counts.values()))
+    if usual < 80_000:
+        return None
+    unit = next((unit for unit in _UNIX_UNITS if usual / unit < _UNIX_SPAN), 1)
+    seconds = {text: count / unit for text, count in counts.items() if -2.2e9 < count / unit < _UNIX_SPAN}
+    return [_UNIX_EPOCH + timedelta(seconds=seconds[text]) if text in seconds else None for text in texts]
 
 
 def _read(cell: object) -> datetime | _Open | None:
@@ -98,7 +116,14 @@ def parse_dates(sheet: Sheet, cells: pd.Series, order: str) -> pd.Series:
     """Naive timestamps as written, whatever their time zone, and NaT where a cell holds no date."""
     if pd.api.types.is_datetime64_any_dtype(cells):
         return cells.dt.tz_localize(None)
-    read = [_read(cell) for cell in cells.tolist()]
+    positions, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return (
+        _parse_distinct(sheet, pd.Series(distinct, dtype=object), order).take(positions).set_axis(cells.index)
+    )
+
+
+def _parse_distinct(sheet: Sheet, cells: pd.Series, order: str) -> pd.Series:
+    read = _unix_times(cells.tolist()) or [_read(cell) for cell in cells.tolist()]
     doubtful = [cell for cell, item in zip(cells, read, strict=True) if isinstance(item, tuple)]
     if not doubtful or order != "auto":
         return _stamps(read, order, cells.index)

@@ -5,7 +5,7 @@ import re
 from imfcast.data.symbols import code_in, exchange_of, is_ambiguous, is_mainland, parse_code
 
 _INDEX_NAME = re.compile(r"指数|指$|^(上证|中证|沪深|科创|全指)|\d\d|index", re.IGNORECASE)
-_TITLE = re.compile(r"\d{6}\s+(.+?)\s+日线")
+_TITLE = re.compile(r"\d{6}\s+(.+?)\s+日线|([^()（）]+?)\s*[(（]\d{6}[)）]$")
 _STATED_ADJUSTED = re.compile(r"(?<![a-z])[qh]fq(?![a-z])|[前后]复权", re.IGNORECASE)
 
 
@@ -34,7 +34,7 @@ def fuller(first: str | None, second: str | None) -> str | None:
 
 def name_in(title: str) -> str | None:
     match = _TITLE.match(title)
-    return "".join(match[1].split()) if match else None
+    return "".join((match[1] or match[2]).split()) if match else None
 
 
 def says_adjusted(text: str) -> bool:

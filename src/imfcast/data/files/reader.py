@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from imfcast.data.cleaning import one_row_a_day
-from imfcast.data.files import identity
+from imfcast.data.files import identity, sizes
 from imfcast.data.files.columns import plain, venue_by_header
+from imfcast.data.files.headerless import named_by_values
 from imfcast.data.files.sheet import SUFFIXES, Sheet, read_sheet
 from imfcast.data.files.table import find_columns, listed, missing_column, read_rows
 from imfcast.data.quotes import PRICES, Quotes
 from imfcast.data.settings import DataSettings
-from imfcast.data.symbols import is_mainland, is_ticker
+from imfcast.data.symbols import is_ambiguous, is_mainland, is_ticker
 from imfcast.errors import DataError
 from imfcast.notice import Notice
 
@@ -22,13 +23,28 @@ FACTOR_MARK = ".adj_factor"
 NAMELESS = "series"
 
 
-def read_file(path: Path, symbol: str | None, settings: DataSettings) -> list[Quotes]:
-    sheet = read_sheet(path, settings.columns)
-    found = read_quotes(sheet, symbol, settings, stem=path.stem, source="file")
-    saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    found = [replace(quotes, saved=saved) for quotes in found]
+def _read(path: Path, settings: DataSettings, limits: sizes.Limits = sizes.SERIES) -> Sheet:
+    sheet = read_sheet(path, settings.columns, limits)
+    return sheet if any(sheet.names) else named_by_values(sheet, settings)
+
+
+def _saved(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+
+def _factor_file(path: Path) -> Path | None:
     beside = (path.with_name(f"{path.stem}{FACTOR_MARK}{suffix}") for suffix in SUFFIXES)
-    factor_file = next((candidate for candidate in beside if candidate.is_file()), None)
+    return next((candidate for candidate in beside if candidate.is_file()), None)
+
+
+def read_file(path: Path, symbol: str | None, settings: DataSettings) -> list[Quotes]:
+    found = _with_factor_file(path, _read(path, settings), symbol, settings)
+    return [replace(quotes, saved=_saved(path)) for quotes in found]
+
+
+def _with_factor_file(path: Path, sheet: Sheet, symbol: str | None, settings: DataSettings) -> list[Quotes]:
+    found = read_quotes(sheet, symbol, settings, stem=path.stem, source="file")
+    factor_file = _factor_file(path)
     if factor_file is None:
         return found
     factors = _numbers_by_date(factor_file, None, settings, prefer="factor")
@@ -64,7 +80,7 @@ def read_number(path: Path, column: str | None, settings: DataSettings) -> pd.Se
 
 def _numbers_by_date(path: Path, column: str | None, settings: DataSettings, prefer: str) -> pd.DataFrame:
     """A file's `column`, else its column of the role `prefer`, else its only numbers, as "value"."""
-    sheet = read_sheet(path, settings.columns)
+    sheet = _read(path, settings)
     found = find_columns(sheet, settings)
     columns: dict[str, int] = {role: found[role] for role in ("date", "symbol") if role in found}
     if column is not None:
@@ -119,15 +135,48 @@ def _unmatched_names(sheet: Sheet, settings: DataSettings) -> tuple[Notice, ...]
     )
 
 
+def _symbols(stated: pd.Series) -> pd.Series:
+    positions, texts = pd.factorize(stated)
+    symbols = pd.Series([identity.from_cell(text) or None for text in texts], dtype="str").take(positions)
+    # A merged cell states the symbol on the first of its rows only.
+    return (symbols.ffill().bfill().fillna("") if symbols.hasnans else symbols).set_axis(stated.index)
+
+
+def read_long(path: Path, settings: DataSettings) -> pd.DataFrame:
+    """A market's file as one frame by timestamp, with each row's `symbol`, and `name` if it has them.
+
+    `attrs` says whether the prices are declared to be `adjusted`, and when the file was `saved`.
+    """
+    sheet = _read(path, settings, sizes.MARKET)
+    columns, adjusted = _bar_columns(sheet, settings) if not sheet.tickers else ({}, False)
+    if "symbol" in columns and not _factor_file(path):
+        rows = read_rows(sheet, columns, "close", settings)
+        rows["symbol"] = _symbols(rows["symbol"])
+        venue = venue_by_header(sheet.names[columns["symbol"]])
+        for bare in filter(is_ambiguous, rows["symbol"].unique()):
+            own = (rows["symbol"] == bare).to_numpy()
+            name = rows["name"][own].iloc[-1] if "name" in rows else None
+            rows.loc[own, "symbol"] = identity.settle(bare, path.stem, name, venue)
+        adjusted = adjusted or identity.says_adjusted(f"{sheet.title} {path.stem}")
+    else:
+        found = _with_factor_file(path, sheet, None, settings)
+        rows = pd.concat([_long(quotes) for quotes in found])
+        adjusted = any(quotes.adjusted for quotes in found)
+    rows.attrs = {"adjusted": adjusted, "saved": _saved(path)}
+    return rows
+
+
+def _long(quotes: Quotes) -> pd.DataFrame:
+    rows = quotes.rows.assign(symbol=quotes.symbol, **({"name": quotes.name} if quotes.name else {}))
+    return rows if quotes.factors is None else rows.assign(factor=quotes.factors_on(rows.index))
+
+
 def _by_symbol(sheet: Sheet, settings: DataSettings, stem: str, source: str) -> Iterator[Quotes]:
     """Quotes under the symbol that the contents state, or under "" where they state none."""
     for ticker, part in list(_side_by_side(sheet)) or [("", sheet)]:
         columns, adjusted = _bar_columns(part, settings)
         rows = read_rows(part, columns, "close", settings)
-        stated = rows.pop("symbol") if "symbol" in rows else pd.Series(ticker, index=rows.index)
-        # A merged cell states the symbol on the first of its rows only.
-        symbols = stated.map({text: identity.from_cell(text) or None for text in stated.unique()})
-        symbols = symbols.ffill().bfill().fillna("")
+        symbols = _symbols(rows.pop("symbol") if "symbol" in rows else pd.Series(ticker, index=rows.index))
         venue = venue_by_header(part.names[columns["symbol"]]) if "symbol" in columns else None
         for symbol, own in rows.groupby(symbols.to_numpy(), sort=False):
             names = own["name"].sort_index().tolist() if "name" in own else []

@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-import zipfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -13,16 +12,15 @@ from typing import Any
 
 import pandas as pd
 
+from imfcast.data.files import sizes
 from imfcast.data.files.columns import plain, roles_of
 from imfcast.data.settings import Role
 from imfcast.errors import DataError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet")
-MAX_MEGABYTES = 50
-MAX_ROWS = 1_000_000
-_MAX_UNPACKED_MEGABYTES = 5 * MAX_MEGABYTES
 _HEADER_WITHIN = 60
 _DELIMITERS = "\t;,| "
+_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*[\[{]|\{\s*\")")
 _VALUE = re.compile(r"[-+]?\d[\d\s.,:/-]*")
 
 Row = Sequence[Any]
@@ -33,6 +31,7 @@ class Sheet:
     """`cells` has a column for each of `names`, by position, and is indexed by line number.
 
     `tickers` gives each column's symbol where several stand side by side. `title` precedes the header.
+    A file without a header has empty `names`.
     """
 
     label: str
@@ -48,39 +47,42 @@ class Sheet:
 
 
 def text_of(cell: object) -> str:
-    return "" if pd.isna(cell) is True else str(cell).strip().lstrip("='\"").rstrip("'\"")
+    return (
+        ""
+        if not isinstance(cell, str) and pd.isna(cell) is True
+        else str(cell).strip().lstrip("='\"").rstrip("'\"")
+    )
 
 
-def _too_large(path: Path, found: str, limit: str) -> DataError:
-    return DataError(f"{path.name} is too large: {found}, and the limit is {limit}. Split it by symbol.")
-
-
-def require_readable(path: Path) -> None:
-    if not path.is_file():
-        raise DataError(f"There is no file {path}. Check the name and the folder.")
-    size = path.stat().st_size
-    if size > MAX_MEGABYTES * 2**20:
-        raise _too_large(path, f"{size / 2**20:.0f} MB", f"{MAX_MEGABYTES} MB")
-    if not size:
-        raise DataError(f"{path.name} is empty. Export it again.")
-
-
-def read_sheet(path: Path, chosen: Mapping[Role, str]) -> Sheet:
+def read_sheet(path: Path, chosen: Mapping[Role, str], limits: sizes.Limits = sizes.SERIES) -> Sheet:
     """The content decides the format: trading terminals save plain text under the name .xls."""
     try:
-        require_readable(path)
+        sizes.require_readable(path, limits)
         data = path.read_bytes()
     except OSError as error:
         raise DataError(
             f"Cannot open {path}: {error.strerror}. Close the program that is using it, or check access."
         ) from None
+    if path.suffix.lower() == ".day":
+        raise DataError(
+            f"{path.name} is in TongDaXin's binary .day format. Export it from there as text (数据导出)."
+        )
+    if _JSON.match(data):
+        raise DataError(f"{path.name} is JSON, which is not read. Save it as CSV.")
     if not data.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _from_text(path, data, chosen)
+        regular = _from_regular_text(path, data, chosen) if limits is sizes.MARKET else None
+        return regular or _from_text(path, data, chosen)
     try:
-        return _from_parquet(path, data) if data.startswith(b"PAR1") else _from_workbook(path, data, chosen)
-    except DataError:
+        return (
+            _from_parquet(path, data, limits)
+            if data.startswith(b"PAR1")
+            else _from_workbook(path, data, chosen)
+        )
+    except (DataError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # the readers have no base class in common
+    except (
+        BaseException
+    ) as error:  # the readers have no base class in common, and a panic in Rust is no Exception
         raise DataError(
             f"{path.name} is damaged, or not a workbook or Parquet file. Export it again."
         ) from error
@@ -103,22 +105,40 @@ def from_dataframe(frame: pd.DataFrame, label: str) -> Sheet:
     return Sheet(label, index_names + names, cells, tickers=tickers, attrs=attrs)
 
 
-def _from_parquet(path: Path, data: bytes) -> Sheet:
+def _from_parquet(path: Path, data: bytes, limits: sizes.Limits) -> Sheet:
     import pyarrow.parquet as pq
 
-    rows = pq.read_metadata(io.BytesIO(data)).num_rows
-    if rows > MAX_ROWS:
-        raise _too_large(path, f"{rows:,} rows", f"{MAX_ROWS:,}")
+    metadata = pq.read_metadata(io.BytesIO(data))
+    sizes.require_table(path.name, metadata.num_rows, metadata.num_columns, limits, packed=True)
     return from_dataframe(pd.read_parquet(io.BytesIO(data)), path.name)
 
 
-def _from_workbook(path: Path, data: bytes, chosen: Mapping[Role, str]) -> Sheet:
+def _pages(path: Path, data: bytes) -> Iterator[tuple[str, list[Row]]]:
+    from python_calamine import CalamineWorkbook
+
+    sizes.require_readable(path)
     if data.startswith(b"PK"):
-        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) / 2**20
-        if unpacked > _MAX_UNPACKED_MEGABYTES:
-            raise _too_large(path, f"{unpacked:.0f} MB unpacked", f"{_MAX_UNPACKED_MEGABYTES} MB")
-    book = pd.read_excel(io.BytesIO(data), sheet_name=None, header=None, dtype=object, engine="calamine")
-    pages = {name: page.to_numpy().tolist() for name, page in book.items()}
+        sizes.require_small_workbook(path.name, data)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for name in book.sheet_names:
+        page = book.get_sheet_by_name(name)
+        last_row, last_column = page.end or (0, 0)
+        sizes.require_table(path.name, last_row + 1, last_column + 1)
+        rows = page.to_python(skip_empty_area=False)
+        # A workbook holds every number as a float, codes included.
+        yield (
+            name,
+            [
+                []
+                if row.count("") == len(row)
+                else [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+                for row in rows
+            ],
+        )
+
+
+def _from_workbook(path: Path, data: bytes, chosen: Mapping[Role, str]) -> Sheet:
+    pages = dict(_pages(path, data))
     headers = {name: _header(rows, chosen) for name, rows in pages.items()}
     with_bars = [name for name in pages if "close" in roles_of(_texts(pages[name], headers[name][1]), chosen)]
     if len(with_bars) > 1:
@@ -130,26 +150,59 @@ def _from_workbook(path: Path, data: bytes, chosen: Mapping[Role, str]) -> Sheet
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    if delimiter == " ":
-        return [line.split() for line in lines]
-    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    """Rows of fields. One that is too wide keeps a single field past the limit, or none if they are empty."""
+    rows = (
+        map(str.split, lines)
+        if delimiter == " "
+        else csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    )
+    widest = sizes.MAX_COLUMNS
+    return [row if len(row) <= widest else row[: widest + any(row[widest:])] for row in rows]
+
+
+def _layout(lines: Sequence[str], chosen: Mapping[Role, str]) -> tuple[str, int]:
+    """The delimiter under which a header appears, or else the most values, and the header's position."""
+    heads = {delimiter: _split(lines[:_HEADER_WITHIN], delimiter) for delimiter in _DELIMITERS}
+    headers = {delimiter: _header(rows, chosen) for delimiter, rows in heads.items()}
+    delimiter = max(headers, key=lambda delimiter: headers[delimiter][0])
+    if headers[delimiter][1] < 0:
+        delimiter = max(heads, key=lambda delimiter: sum(map(_count_values, heads[delimiter][:5])))
+    return delimiter, headers[delimiter][1]
+
+
+def _from_regular_text(path: Path, data: bytes, chosen: Mapping[Role, str]) -> Sheet | None:
+    """Plain CSV in UTF-8 as programs write it, by pandas' parser, which is 30 times as fast. Else None."""
+    head, last = data[: data.find(b"\n")], data[data.rstrip().rfind(b"\n") :]
+    if head.count(b",") != last.count(b",") or head.count(b",") > sizes.MAX_COLUMNS:
+        return None
+    try:
+        (names,) = _split([head.decode("utf-8-sig")], ",")
+        roles = roles_of(names, chosen)
+        if "close" not in roles or "date" not in roles:
+            return None
+        texts = {at: "category" for role in ("date", "symbol", "name") for at in roles.get(role, ())}
+        cells = pd.read_csv(io.BytesIO(data), header=None, skiprows=1, dtype=texts, low_memory=False)
+    except (ValueError, csv.Error):
+        return None
+    sizes.require_table(path.name, *cells.shape, sizes.MARKET)
+    if cells.shape[1] != len(names) or cells[roles["date"][0]].isna().any():
+        return None
+    return Sheet(path.name, [*map(text_of, names)], cells.set_axis(cells.index + 2), delimiter=",")
 
 
 def _from_text(path: Path, data: bytes, chosen: Mapping[Role, str]) -> Sheet:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"]).best()
+    sizes.require_readable(path)
+    decoded = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1).best()
     if decoded is None:
         raise DataError(f"{path.name} is not text in UTF-8, GBK or UTF-16. Save it as CSV in UTF-8.")
-    lines = io.StringIO(str(decoded).lstrip("\ufeff"), newline=None).readlines()
-    if len(lines) > MAX_ROWS:
-        raise _too_large(path, f"{len(lines):,} rows", f"{MAX_ROWS:,}")
+    text = str(decoded).lstrip("\ufeff")
+    sizes.require_table(path.name, max(text.count("\n"), text.count("\r")), 1)
+    sizes.require_cells(path.name, max(map(text.count, _DELIMITERS.strip())))
+    lines = io.StringIO(text, newline=None).readlines()
     try:
-        # The delimiter is the one under which a header appears.
-        heads = {delimiter: _split(lines[:_HEADER_WITHIN], delimiter) for delimiter in _DELIMITERS}
-        headers = {delimiter: _header(rows, chosen) for delimiter, rows in heads.items()}
-        delimiter = max(headers, key=lambda delimiter: headers[delimiter][0])
-        at = headers[delimiter][1]
+        delimiter, at = _layout(lines, chosen)
         rows = _split(lines, delimiter)
         if all(len(row) < 2 for row in rows[at + 1 : at + 4]):
             # TongDaXin keeps blanks in its header whichever delimiter is chosen for the rows.
@@ -166,7 +219,7 @@ def _texts(rows: Sequence[Row], at: int) -> list[str]:
 
 
 def _count_values(row: Row) -> int:
-    return sum(isinstance(cell, date) or bool(_VALUE.fullmatch(text_of(cell))) for cell in row)
+    return sum(isinstance(cell, date) or bool(_VALUE.fullmatch(text_of(cell))) for cell in row if cell != "")
 
 
 def _header(rows: Sequence[Row], chosen: Mapping[Role, str]) -> tuple[int, int]:
@@ -181,21 +234,23 @@ def _header(rows: Sequence[Row], chosen: Mapping[Role, str]) -> tuple[int, int]:
 
 
 def _from_rows(label: str, rows: Sequence[Row], at: int, delimiter: str | None, tab: str) -> Sheet:
-    if at < 0:
-        raise DataError(
-            f"{label} has no row of column names in its first {_HEADER_WITHIN} lines. "
-            "Add one, such as date,open,high,low,close,volume."
-        )
-    names = _texts(rows, at)
+    body = {
+        line: row for line, row in enumerate(rows[at + 1 :], at + 2) if any(row) and any(map(text_of, row))
+    }
+    widest = max(map(len, body.values()), default=0)
+    names = _texts(rows, at) if at >= 0 else [""] * widest
+    # Delimiters that trail the header name nothing.
+    names = names[: max(widest, *(position + 1 for position, name in enumerate(names) if name), 0)]
+    sizes.require_table(label, len(body), len(names))
     beside = (_texts(rows, at - 1), _texts(rows, at + 1))
     tickers = next(
-        (["", *row[1:]] for row in beside if len(row) == len(names) and plain(row[0]) == "ticker"), None
+        (["", *row[1:]] for row in beside if row and len(row) == len(names) and plain(row[0]) == "ticker"),
+        None,
     )
     title = " ".join(text for line in range(at) for text in _texts(rows, line) if text)
-    body = {line: row for line, row in enumerate(rows[at + 1 :], at + 2) if any(map(text_of, row))}
     padding = [None] * len(names)
     cells = pd.DataFrame(
-        [[*row, *padding][: len(names)] for row in body.values()], index=list(body), dtype=object
+        [[*row[: len(names)], *padding[len(row) :]] for row in body.values()], index=list(body), dtype=object
     )
     sheet = Sheet(label, names, cells, title or tab, tickers, delimiter)
     if delimiter:

@@ -84,7 +84,7 @@ def read_rows(sheet: Sheet, columns: dict[str, int], key: str | None, settings: 
     `key` is the column that a row of data must have a number in, if there is one.
     """
     stamps = _dates(sheet, columns, key, settings.date_order)
-    cells = sheet.cells.loc[stamps.index]
+    cells = sheet.cells if len(stamps) == len(sheet.cells) else sheet.cells.loc[stamps.index]
     not_numbers = [columns[role] for role in ("date", *_TEXT_ROLES) if role in columns]
     mark = decimal_mark(sheet, cells.drop(columns=not_numbers), settings.decimal)
     rows = {}
@@ -116,7 +116,7 @@ def read_rows(sheet: Sheet, columns: dict[str, int], key: str | None, settings: 
 
 def _texts(cells: pd.Series) -> pd.Series:
     positions, distinct = pd.factorize(cells, use_na_sentinel=False)
-    return pd.Series([text_of(cell) for cell in distinct]).take(positions).set_axis(cells.index)
+    return pd.Series([text_of(cell) for cell in distinct], dtype="str").take(positions).set_axis(cells.index)
 
 
 def _matches(cells: pd.Series, pattern: re.Pattern[str]) -> pd.Series:
