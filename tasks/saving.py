@@ -6,6 +6,9 @@ from pathlib import Path
 from imfcast import reports
 from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
+from imfcast.operations.daily_run import DailyRun
+from imfcast.operations.history import History
+from imfcast.reports.latest import latest_chart
 from imfcast.results import Backtest, Reproduction, Saved, Tuning
 from imfcast.runs.forecasting import Scored
 from imfcast.runs.run import Run
@@ -108,3 +111,12 @@ def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
     best = result.trials.loc[result.trials.groupby("component", sort=False)["loss"].idxmin()]
     show_run(run, best, reports.tuning_chart(result, reports.resolve_language(run.settings.language)), run_id)
     return Saved(run.folder, None, run_id)
+
+
+def save_evening(run: Run, work: DailyRun, history: History) -> None:
+    language = reports.resolve_language(run.settings.language)
+    work.report(history, reports.history_page(history, language))
+    shown = ["symbol", "target", "date", "reference", "forecast", "lo80", "hi80", "p_up", "version", "live"]
+    show_run(
+        run, history.latest[shown], latest_chart(history, language), work.evening.mlflow_run, history.notices
+    )

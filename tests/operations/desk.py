@@ -20,6 +20,7 @@ from imfcast.flows.daily import work_evening
 from imfcast.operations.record import Record, record_path
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import merged
+from imfcast.tasks.context import FLOW_OPTIONS
 from imfcast.tracking.store import Store
 from imfcast.workspace.home import Workspace
 
@@ -65,7 +66,7 @@ def run_imfcast(environment, folder, *arguments):
 
 
 def run_evening(settings, now):
-    @flow(name="simulated-evening", persist_result=False)
+    @flow(name="simulated-evening", **FLOW_OPTIONS)
     def simulated():
         return work_evening(settings, lambda: now)
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -20,7 +19,7 @@ from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError
-from imfcast.flows import publishing
+from imfcast.operations import publishing
 from imfcast.operations.record import Record, record_path
 from imfcast.operations.replay import replay
 from imfcast.operations.versions import Versions
@@ -85,12 +84,12 @@ def test_no_version_serves_an_origin_before_its_cutoff(desk):
 
 def test_a_model_that_is_not_sane_is_not_promoted_and_the_old_one_serves(desk, monkeypatch):
     desk.evening(FIRST, A, model="range")
-    honest = publishing.fit_and_score
+    honest = publishing.stored_model
 
-    def gone_wrong(*arguments):
-        return [replace(fit, scores=fit.scores.assign(rmse_vs_naive=9.0)) for fit in honest(*arguments)]
+    def gone_wrong(plan, model, scores):
+        return honest(plan, model, scores.assign(rmse_vs_naive=9.0))
 
-    monkeypatch.setattr(publishing, "fit_and_score", gone_wrong)
+    monkeypatch.setattr(publishing, "stored_model", gone_wrong)
     evening = desk.evening(FIRST + 1, A, B, model="range", daily={"retrain_every": 1})
     assert served(evening) == {f"{NAME}/1"}
     assert "old champion serves on" in str(evening.failures[A])
@@ -123,10 +122,10 @@ def test_a_cached_champion_that_is_damaged_or_from_an_older_imfcast_is_read_from
     (plan,) = plan_forecast(
         [from_frame(bars_of(A).iloc[: FIRST + 3], A, DataSettings())], desk.settings(model="range"), {}
     )
-    right = fingerprint(Versions(tracker, cache, None, {}).serving(plan))
+    right = fingerprint(Versions(tracker, cache, None, {}, []).serving(plan))
     for position in np.random.default_rng(0).integers(len(whole), size=25):
         copy.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
-        assert fingerprint(Versions(tracker, cache, None, {}).serving(plan)) == right
+        assert fingerprint(Versions(tracker, cache, None, {}, []).serving(plan)) == right
 
 
 def test_a_registry_that_starts_anew_does_not_make_the_record_cite_two_fits_alike(

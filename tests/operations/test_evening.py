@@ -7,8 +7,8 @@ import pytest
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
 
 from imfcast.errors import InputError, SettingsError
-from imfcast.flows import steps
 from imfcast.flows.daily import daily
+from imfcast.models.prices import BaselineModel
 from imfcast.settings.loading import to_toml
 from operations.desk import FIRST, A, B, C, at, eventually, name_of, run_evening
 
@@ -40,15 +40,15 @@ def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk,
     assert desk.runs("imfcast-daily")[0].info.run_id in artifacts["imfcast-daily-mlflow"]
 
 
-def test_an_error_in_one_fit_spares_the_others_of_its_batch(desk, monkeypatch):
-    honest = steps.fit
+def test_an_error_in_one_fit_spares_the_others(desk, monkeypatch):
+    honest = BaselineModel.combine
 
-    def fit(run, samples):
-        if any(sample.rows[0].symbol == B for sample in samples):
+    def combine(model, data, *arguments):
+        if B in data.panel.symbols:
             raise ArithmeticError("singular")
-        return honest(run, samples)
+        return honest(model, data, *arguments)
 
-    monkeypatch.setattr(steps, "fit", fit)
+    monkeypatch.setattr(BaselineModel, "combine", combine)
     evening = desk.evening(FIRST, A, B, C, model="range")
     assert evening.failure == f"{B} failed: ArithmeticError: singular"
     assert set(evening.published["symbol"]) == {A, C}

@@ -25,7 +25,7 @@ STAGES = [
     "mlflow:MlflowClient.create_model_version",
     "imfcast.tracking.registry:promote",
     "imfcast.operations.record:Record.publish",
-    "imfcast.flows.announcing:write_history",
+    "imfcast.operations.daily_run:write_history",
     "mlflow:MlflowClient.log_artifacts",
     "imfcast.operations.notification:send",
 ]

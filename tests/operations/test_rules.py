@@ -13,13 +13,13 @@ from loopback.market import split
 from imfcast.data.load import from_frame
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import SettingsError
-from imfcast.flows.artifacts import markdown_table
 from imfcast.operations.champion import flaw_in_forecast
 from imfcast.operations.schedule import next_due, next_try, sessions_behind, was_missed
 from imfcast.operations.seen_bars import has_changed, seen_bars
 from imfcast.pipeline.plan import plan_forecast
 from imfcast.settings.loading import load_settings
 from imfcast.settings.operations import DailySettings
+from imfcast.tasks.artifacts import markdown_table
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import Addresses, served, serving
 from operations.desk import DAYS, A, at, bars_of

@@ -39,7 +39,7 @@ def history(
     terminal.deliver(public(found.record), out, as_json)
 
     configure(workspace)
-    from imfcast.operations.reporting import log_history, write_history
+    from imfcast.operations.history_outputs import log_history, write_history
     from imfcast.reports import history_page, resolve_language
     from imfcast.tracking.outage import Tracker
     from imfcast.tracking.store import Store

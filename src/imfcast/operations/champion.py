@@ -11,8 +11,8 @@ from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.models.fitted import Fitted
 from imfcast.notice import Notice
 from imfcast.operations.seen_bars import SeenBars, has_changed
-from imfcast.panel.requirements import bars_until
 from imfcast.pipeline.plan import Plan, last_day
+from imfcast.pipeline.requirements import bars_until
 from imfcast.settings.loading import flattened
 from imfcast.tracking.fitted_on import FittedOn
 from imfcast.workspace.files import safe_name
@@ -77,6 +77,8 @@ def reason_to_retrain(
         return None
     if version.model.recipe != plan.recipe:
         return "the settings have changed"
+    if version.model.learned and version.model.plugins != plan.recipe.architecture.digest:
+        return "a plug-in has changed"
     symbols = {series.symbol for series in plan.pool}
     if not symbols <= version.seen.keys() or (whole and symbols != version.seen.keys()):
         return "the champion was fitted on other symbols"

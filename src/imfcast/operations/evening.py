@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from imfcast.data.adjustment import HeldBackError
 from imfcast.errors import ImfcastError, InputError, ServiceError
 from imfcast.notice import Notice
 
@@ -29,10 +30,12 @@ class Evening:
     mlflow_run: str | None = None
 
     @contextmanager
-    def set_aside(self, subject: str) -> Iterator[None]:
+    def set_aside(self, subject: str, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
         """An error in the block is the subject's failure, and the evening goes on."""
         try:
             yield
+        except but:
+            raise
         except Exception as error:
             self.failures[subject] = error
             if not isinstance(error, ImfcastError):
@@ -60,7 +63,10 @@ class Evening:
     @property
     def failure(self) -> str:
         """A line for each thing that failed."""
-        return "\n".join(f"{subject} failed: {explained(error)}" for subject, error in self.failures.items())
+        return "\n".join(
+            f"{subject} {'is held back' if isinstance(error, HeldBackError) else 'failed'}: {explained(error)}"
+            for subject, error in self.failures.items()
+        )
 
     def raise_failures(self) -> None:
         if self.failures:

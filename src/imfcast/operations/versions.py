@@ -1,7 +1,7 @@
 """The evening's models, from the registry; or while that is out of reach, from their copies in the cache."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
@@ -36,12 +36,12 @@ class Versions:
     cache: Cache
     project: str | None
     tags: Mapping[str, str]  # of the runs that it logs
-    notices: list[Notice] = field(default_factory=list)  # about pins
+    notices: list[Notice]  # to which it adds what there is to say of pins
 
     def serving(self, plan: Plan) -> Version | None:
         """The pinned version, unless it has seen past the plan's origin; else the champion."""
         name = registered_name(plan, self.project)
-        copy: Version | None = self.cache.load(self._copy(name), Version)
+        copy: Version | None = self.cache.load(self._copy(name))
         version = self.tracker.attempt(lambda store: self._aliased(store, name, plan, copy))
         if self.tracker.outage:
             version = copy

@@ -1,15 +1,16 @@
 """From the watchlist to the plans that tonight has left to do. A symbol that fails is set aside."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 
+from imfcast.data.adjustment import HeldBackError
 from imfcast.data.instrument import Instrument
-from imfcast.data.load import expand, files_in, is_code
+from imfcast.data.load import expand, files_in, is_code, load
 from imfcast.data.sources.store import Store
 from imfcast.errors import DataError, ServiceError, SettingsError
 from imfcast.notice import Notice
@@ -18,6 +19,7 @@ from imfcast.operations.record import Record, counted
 from imfcast.operations.schedule import sessions_behind
 from imfcast.operations.scoring import follow
 from imfcast.pipeline.plan import Exogenous, Plan, last_day, plan_forecast
+from imfcast.runs.run import Run
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import Workspace
 
@@ -33,7 +35,7 @@ class Due:
     series: tuple[Instrument, ...]
 
 
-def specs_of(settings: Settings, evening: Evening) -> list[str]:
+def _specs(settings: Settings, evening: Evening) -> list[str]:
     """The codes and files that the watchlist names."""
     if not settings.watchlist:
         raise SettingsError("The watchlist is empty. Add to it in the config, or run `imfcast init SERIES`.")
@@ -45,24 +47,32 @@ def specs_of(settings: Settings, evening: Evening) -> list[str]:
     return list(dict.fromkeys(specs))
 
 
-def gather(
-    reads: Mapping[str, Callable[[], list[Instrument]]],
-    settings: Settings,
-    workspace: Workspace,
-    evening: Evening,
-    now: datetime,
-) -> list[Instrument]:
-    """The series that could be read. `reads` waits for each code's or file's."""
+def read(run: Run, evening: Evening) -> list[Instrument]:
+    """The series that can be read and believed."""
     pool: dict[str, Instrument] = {}
-    for spec, read in reads.items():
+    for spec, node in {spec: run.ingest(spec) for spec in _specs(run.settings, evening)}.items():
         with evening.set_aside(spec):
-            found = read()
+            try:
+                found = run.ingested(node)
+            except HeldBackError as error:
+                found = _others_in(spec, error, run, evening)
             twice = [s.symbol for s in found if pool.setdefault(s.symbol, s) is not s]
             if twice:
                 raise DataError(f"{twice[0]} is in the watchlist twice, and the first is used. Leave one.")
-            for series in () if settings.as_of else found:
-                _check_arrival(series, spec, workspace, evening, now)
+            for series in () if run.settings.as_of else found:
+                _check_arrival(series, spec, run.workspace, evening, run.now)
     return list(pool.values())
+
+
+def _others_in(spec: str, error: HeldBackError, run: Run, evening: Evening) -> list[Instrument]:
+    """A file of several symbols still gives those that are not held back."""
+    held, found, settings = [error], [], run.settings
+    if not is_code(spec):
+        found = load(
+            spec, settings.data, store=run.workspace.bars, now=run.now, as_of=settings.as_of, held_back=held
+        )
+    evening.failures |= {refusal.symbol: refusal for refusal in held}
+    return found
 
 
 def _check_arrival(
@@ -92,22 +102,26 @@ def score(record: Record, pool: Sequence[Instrument], evening: Evening, now: dat
             evening.corrected += len(reasons)
 
 
-def plan_evening(
-    settings: Settings, exogenous: Exogenous, record: Record, pool: Sequence[Instrument], evening: Evening
-) -> Iterator[list[Due]]:
-    """The work in rounds, oldest origin first, since a round may replace the champion that the next one uses."""
-    superseded = record.to_reissue()
-    earlier = {s.symbol: s.bars.index[-_REISSUED - 1 : -1] for s in pool}
-    for origin, rows in superseded.groupby("origin"):
-        wanted = {
+def plan_reissues(
+    settings: Settings, exogenous: Exogenous, record: Record, pool: Sequence[Instrument]
+) -> list[list[Due]]:
+    """The superseded forecasts from earlier bars. Each origin is a round, as it may replace the next one's champion."""
+    rounds, earlier = [], {series.symbol: series.bars.index[-_REISSUED - 1 : -1] for series in pool}
+    for origin, rows in record.to_reissue().groupby("origin"):
+        if wanted := {
             (row.symbol, row.model) for row in rows.itertuples() if origin in earlier.get(row.symbol, ())
-        }
-        if wanted:
-            day: date = pd.Timestamp(str(origin)).date()
-            symbols = {symbol for symbol, _ in wanted}
-            then = [s.until(day) for s in pool if settings.pooled or s.symbol in symbols]
-            yield _due(_plans(settings, exogenous, then, Evening()), record, evening, wanted)
-    yield _due(_plans(settings, exogenous, pool, evening), record, evening)
+        }:
+            day, symbols = pd.Timestamp(str(origin)).date(), {symbol for symbol, _ in wanted}
+            then = [series.until(day) for series in pool if settings.pooled or series.symbol in symbols]
+            unheard = Evening()  # what is wrong with a series is said of tonight's bars
+            rounds.append(_due(_plans(settings, exogenous, then, unheard), record, unheard, wanted))
+    return rounds
+
+
+def plan_tonight(
+    settings: Settings, exogenous: Exogenous, record: Record, pool: Sequence[Instrument], evening: Evening
+) -> list[Due]:
+    return _due(_plans(settings, exogenous, pool, evening), record, evening)
 
 
 def _plans(

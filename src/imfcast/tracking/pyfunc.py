@@ -1,39 +1,35 @@
 """The MLflow model: bars in, forecast table out. Logged models name this module, so it must not move."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
-from imfcast.distribution.table import joined
+from imfcast.distribution.table import COLUMNS, joined
 from imfcast.errors import DataError
-from imfcast.evaluation.walk_forward import Fold
-from imfcast.models.predict import predict
-from imfcast.panel.requirements import require_recent_bars
-from imfcast.pipeline.local import prepare
+from imfcast.models.model import Fold
+from imfcast.pipeline import graph
 from imfcast.pipeline.plan import Plan, last_day
+from imfcast.pipeline.requirements import require_recent_bars
+from imfcast.pipeline.runner import Runner
 from imfcast.tracking.fitted_on import FittedOn, load_fitted_on, require_own_bars
 from imfcast.tracking.model_files import StoredModel, load_model
 
 
 def forecast_from(stored: StoredModel, pool: Sequence[Instrument], since: date) -> pd.DataFrame:
     """The forecast from the last bar of each series, unless that is before `since`."""
-    model, label = stored.model, stored.label
-    plan = Plan(label, model.recipe, tuple(pool), (Fold(since, since),), refits=False)
-    with ThreadPoolExecutor(1) as threads:
-        return joined(
-            predict(model, rows, np.array([len(rows) - 1]), label)
-            for series, rows in zip(pool, prepare(plan, threads), strict=True)
-            if last_day(series) >= since
-        )
+    origins = {series.symbol: series.bars.index[-1] for series in pool}
+    fold = Fold(since, max(origins.values()).date())
+    plan = Plan(stored.label, stored.model.recipe, tuple(pool), (fold,), refits=False)
+    with Runner(1) as runner:
+        table = graph.predict(runner, graph.prepare(runner, plan), fold, stored.model).result()
+    return joined([table.loc[table["origin"] == table["symbol"].map(origins), COLUMNS]])
 
 
 @dataclass(frozen=True)

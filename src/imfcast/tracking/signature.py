@@ -10,8 +10,8 @@ from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from imfcast.data.instrument import PRICES, Instrument
 from imfcast.distribution.table import COLUMNS
+from imfcast.models.prices import model_of
 from imfcast.panel.exogenous import column_of
-from imfcast.panel.requirements import MIN_BARS
 from imfcast.settings.recipe import Recipe
 
 _OWN = ["date", "symbol", *PRICES, "volume", "factor", "bridged"]
@@ -30,7 +30,7 @@ _ALWAYS = (
 
 def signature_of(recipe: Recipe) -> ModelSignature:
     """The inputs have no fixed type, since MLflow would refuse a volume in whole numbers as a double."""
-    names = [*_OWN, *map(column_of, recipe.features.extras), *_OTHER_SPELLINGS.split(), "Adj Close"]
+    names = [*_OWN, *map(column_of, recipe.extras), *_OTHER_SPELLINGS.split(), "Adj Close"]
     outputs = [
         ColSpec("string" if name in _TEXTS else _TYPES.get(name, "double"), name, required=name != "actual")
         for name in COLUMNS
@@ -42,16 +42,16 @@ def signature_of(recipe: Recipe) -> ModelSignature:
 
 def example_of(recipe: Recipe, pool: Sequence[Instrument]) -> pd.DataFrame:
     """The fewest of the fit's own last bars that the model takes."""
-    count = MIN_BARS if recipe.is_baseline or recipe.pooled else max(MIN_BARS, recipe.decomposition.window)
+    count = model_of(recipe).bars_to_predict
     bars = pd.concat(series.bars.tail(count).assign(symbol=series.symbol) for series in pool).reset_index()
     bars["date"] = bars["date"].dt.strftime("%Y-%m-%d")
-    return bars.filter([*_OWN, *map(column_of, recipe.features.extras)])
+    return bars.filter([*_OWN, *map(column_of, recipe.extras)])
 
 
 def requirements_of(recipe: Recipe) -> list[str]:
     """imfcast itself is not on PyPI, where its name could be anyone's: the model runs where it is installed."""
     needed = set(_ALWAYS.split())
-    if recipe.is_baseline:
+    if not recipe.networks:
         needed |= {"garch": {"arch"}, "arima": {"statsmodels"}}.get(recipe.model, set())
     else:
         needed |= {"ta", "torch"}

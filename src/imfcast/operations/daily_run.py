@@ -1,0 +1,137 @@
+"""The steps of an evening. Nothing else publishes a forecast or promotes a model.
+
+The record notes how far the report and the notification have got, so the next run makes up for one that was
+cut short, and no other repeats them.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from filelock import FileLock, Timeout
+
+from imfcast.errors import ImfcastError, ServiceError
+from imfcast.notice import Notice
+from imfcast.operations import expiry, notification, watchlist
+from imfcast.operations.evening import Evening
+from imfcast.operations.history import History, read_history
+from imfcast.operations.history_outputs import log_history, write_history
+from imfcast.operations.publishing import Publisher
+from imfcast.operations.record import Record, record_path
+from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
+from imfcast.pipeline.runner import progress
+from imfcast.runs.run import Run
+from imfcast.runs.stage_tables import StageTables
+from imfcast.tracking.outage import Tracker
+from imfcast.tracking.store import Store
+from imfcast.workspace.home import open_workspace
+
+STAGE_DAYS = 21  # of each symbol, in the stages' tables
+
+
+@contextmanager
+def taking_turns(project: str | None) -> Iterator[None]:
+    """One run at a time on a record. The system frees the lock of a process that is killed."""
+    lock = FileLock(record_path(open_workspace(), project).with_suffix(".lock"))
+    try:
+        held = lock.acquire(timeout=0)
+    except Timeout:
+        progress.info("Waiting for the other daily run to end")
+        held = lock.acquire()
+    with held:
+        yield
+
+
+class DailyRun:
+    """Call `publish`, then `unreported` and `report`, then `finish`."""
+
+    def __init__(self, run: Run, clock: Callable[[], datetime]) -> None:
+        self._kind = "-".join(filter(None, [run.command, run.settings.project]))
+        self.run = replace(run, folder=run.workspace.new_run_folder(self._kind, run.now))
+        self.record, self.evening = Record(record_path(run.workspace, run.settings.project)), Evening()
+        self._identity, self._tracker = self.record.recall("identity"), Tracker(lambda: self.run.store)
+        self._tags = run.tags | {expiry.RECORD_TAG: self._identity}
+        versions = Versions(self._tracker, run.cache, run.settings.project, self._tags, self.evening.notices)
+        self.publisher = Publisher(
+            self.run, self.evening, self.record, versions, clock, StageTables(STAGE_DAYS)
+        )
+        self._rows_before = self.record.size()[0]
+
+    def publish(self) -> None:
+        run, record, evening = self.run, self.record, self.evening
+        pool = watchlist.read(run, evening)
+        watchlist.score(record, pool, evening, run.now)
+        exogenous = run.read_extras([run.settings.model])
+        if earlier := watchlist.plan_reissues(run.settings, exogenous, record, pool):
+            for work in earlier:
+                replace(self.publisher, tables=StageTables(1)).publish(work)
+            watchlist.score(record, pool, evening, run.now)  # their days may have come
+        self.publisher.publish(watchlist.plan_tonight(run.settings, exogenous, record, pool, evening))
+
+    def unreported(self) -> History | None:
+        """The history, if it has changed since the last report."""
+        size = self.record.size()
+        if not size[0] or str(size) == self.record.recall("reported"):
+            return None
+        failures = [Notice(line, line) for line in self.evening.failure.splitlines()]
+        return read_history(self.record, (*failures, *dict.fromkeys(self.evening.notices)))
+
+    def report(self, history: History, page: str) -> None:
+        """Write the run's folder, and log it in MLflow."""
+        self.evening.report = write_history(history, page, self.run.folder)
+        self.publisher.tables.write(self.run.folder)
+        self.evening.mlflow_run = self._tracker.attempt(lambda store: self._log(store, history))
+
+    def _log(self, store: Store, history: History) -> str:
+        run = self.run
+        expiry.end_abandoned_runs(
+            store, [run.experiment, store.experiment(MODELS_EXPERIMENT)], self._identity
+        )
+        tags = self._tags | {expiry.EVENING_TAG: run.now.isoformat()}
+        with store.run(run.experiment, run.settings.name or f"evening {run.now:%Y-%m-%d}", tags) as run_id:
+            log_history(store, run_id, history, run.folder)
+            self.record.note("reported", str(self.record.size()))
+        return run_id
+
+    def expire(self) -> None:
+        run = self.run
+        before = run.now - timedelta(days=run.settings.daily.keep_days)
+        expiry.expire_folders(run.workspace.runs, self._kind, before)
+        expiry.expire_folders(run.workspace.runs, "history", before)
+        expiry.expire_flow_runs(run.workspace.prefect_database, before)
+        self._tracker.attempt(lambda store: expiry.expire_runs(store, run.experiment, self._identity, before))
+
+    def finish(self, chinese: bool, also_send: Callable[[str, str], None]) -> Evening:
+        """Send the notification, whose title and text `also_send` gets too."""
+        evening = self.evening
+        evening.published = self.record.after(self._rows_before)
+        if outage := self._tracker.outage:
+            evening.failures["MLflow"] = ServiceError(
+                f"The forecasts are safe in the track record, and the next run logs them. ({outage})"
+            )
+        self._notify(chinese, also_send)
+        if not evening.failures:
+            self.record.note("done", self.run.now.isoformat())
+        return evening
+
+    def _notify(self, chinese: bool, also_send: Callable[[str, str], None]) -> None:
+        """Each forecast is sent once, and each failure once a day."""
+        record, evening = self.record, self.evening
+        rows = record.after(int(record.recall("notified") or 0))
+        rows = rows[rows["superseded"].isna()]
+        rows = rows[rows["origin"] == rows.groupby("symbol")["origin"].transform("max")]
+        failed = f"{self.run.now:%Y-%m-%d} {list(evening.failures)}"
+        if rows.empty and (not evening.failures or failed == record.recall("notified of failure")):
+            return
+        title, text = notification.message(rows, evening.failure, self.run.settings.project, chinese)
+        try:
+            notification.send(title, text)
+            also_send(title, text)
+        except ImfcastError as error:
+            evening.notices.append(
+                Notice(f"The notification was not sent. {error}", f"通知未能发出。{error}")
+            )
+        else:
+            record.note("notified", str(record.size()[0]))
+            record.note("notified of failure", failed)
