@@ -1,8 +1,8 @@
 """Forecasts and backtests from Python, with no server and no files written."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import date
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ from imfcast.distribution.table import BACKTEST_COLUMNS, joined
 from imfcast.errors import ImfcastWarning, SettingsError
 from imfcast.pipeline import graph
 from imfcast.pipeline.backtesting import backtest_models, plan_backtest
-from imfcast.pipeline.plan import Exogenous, Plan, plan_forecast, read_exogenous
+from imfcast.pipeline.plan import AnyPlan, Exogenous, Plan, plan_forecast, read_exogenous
 from imfcast.pipeline.runner import Runner
 from imfcast.settings.loading import Config, load_settings
 from imfcast.settings.run import Settings
@@ -40,7 +40,7 @@ def forecast(
     the close, by "pca-iceemdan-lstm", with seed 0.
     """
     flags = {"horizon": horizon, "target": target, "model": model, "seed": seed, "pooled": pooled}
-    chosen = load_settings(settings, flags | {"as_of": _day(as_of, "as_of")})
+    chosen = load_settings(settings, flags | {"as_of": day_of(as_of, "as_of")})
     pool = _pool(bars, chosen, chosen.as_of)
     return joined(_run(plan_forecast(pool, chosen, _exogenous(chosen, [chosen.model])), chosen))
 
@@ -62,14 +62,14 @@ def backtest(
     is: 1 step of the close, by "pca-iceemdan-lstm", over the last 252 bars, with seed 0.
     """
     flags: dict[str, Any] = {"horizon": horizon, "target": target, "seed": seed, "pooled": pooled}
-    flags |= {"backtest.models": models, "backtest.test_start": _day(test_start, "test_start")}
+    flags |= {"backtest.models": models, "backtest.test_start": day_of(test_start, "test_start")}
     chosen = load_settings(settings, flags | {"backtest.seeds": 1}, defaults={"horizon": 1})
     pool = _pool(bars, chosen, chosen.last_backtest_day)
     plans = plan_backtest(pool, chosen, _exogenous(chosen, backtest_models(chosen)))
     return joined(_run(plans, chosen), BACKTEST_COLUMNS)
 
 
-def _day(value: str | date | None, name: str) -> date | None:
+def day_of(value: str | date | None, name: str) -> date | None:
     try:
         return None if value is None else date.fromisoformat(str(pd.Timestamp(str(value)).date()))
     except ValueError:
@@ -101,10 +101,15 @@ def _run(plans: Sequence[Plan], settings: Settings) -> list[pd.DataFrame]:
         notice.en for plan in plans for series in plan.pool for notice in series.notices
     ):
         warnings.warn(message, ImfcastWarning, stacklevel=3)
+    with local_runner(plans, settings) as runner:
+        return [fit.table.result() for fit in graph.walk(runner, plans)]
+
+
+@contextmanager
+def local_runner(plans: Sequence[AnyPlan], settings: Settings) -> Iterator[Runner]:
     with ExitStack() as exits:
         if any(plan.model.jobs for plan in plans):
             from imfcast.models.training import keeping_threads
 
             exits.enter_context(keeping_threads())
-        runner = exits.enter_context(Runner(settings.runner.workers or core_count()))
-        return [fit.table.result() for fit in graph.walk(runner, plans)]
+        yield exits.enter_context(Runner(settings.runner.workers or core_count()))

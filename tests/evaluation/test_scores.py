@@ -16,7 +16,7 @@ from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
-from imfcast.evaluation.ranking import ranking_scores
+from imfcast.evaluation.ranking import pool_scores
 from imfcast.evaluation.scores import pairwise
 from imfcast.evaluation.significance import diebold_mariano, holm
 from imfcast.evaluation.verdict import verdict
@@ -148,11 +148,12 @@ def test_rank_ic_is_spearmans_from_the_close_and_from_the_next_open():
     )
     gains = {"close": closes.pct_change().shift(-1), "next open": opens.pct_change().shift(-2)}
     signal = gains["close"].iloc[:-2] + 0.01 * np.random.default_rng(0).standard_normal((38, 10))
-    found = signal.rename_axis(index="origin", columns="symbol").stack().rename("signal").reset_index()
+    found = signal.rename_axis(index="origin", columns="symbol").stack().rename("raw_forecast").reset_index()
     pool = [from_frame(b, symbol, DataSettings()) for symbol, b in bars.items()]
-    scores = ranking_scores([found.assign(ranking="m")], pool)
-    assert scores.entry.tolist() == list(gains)
-    for row in scores.itertuples():
+    scores = pool_scores(found.assign(model="m", step=1, target="close", reference=1.0), pool, ["m"])
+    assert scores.ranking.unique().tolist() == ["m", "lowest volatility first", "five-day reversal"]
+    assert scores.entry[:2].tolist() == list(gains)
+    for row in scores[:2].itertuples():
         gain, ranks = gains[row.entry].iloc[:-2], signal.rank(axis=1)
         daily = signal.corrwith(gain, axis=1, method="spearman")
         spread = gain[ranks > 8].mean(axis=1) - gain[ranks <= 2].mean(axis=1)

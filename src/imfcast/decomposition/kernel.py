@@ -315,7 +315,7 @@ def take_modes(rests: Floats, negligible: Floats) -> Floats:
 
 @_entry
 def sums_of_local_means(rests: Floats, noise: Floats, amplitudes: Floats, first_stage: bool) -> Floats:
-    """For each rest and its amplitude: the sum, over the rows of `noise`, of the local mean of rest + amplitude * row."""
+    """For each rest, the sum over the rows of `noise` of the local mean of rest + amplitude * row."""
     n = rests.shape[1]
     h, at, scratch = _scratch(n)
     totals = np.zeros(rests.shape)

@@ -25,7 +25,7 @@ class Panel:
 
     dates: Days
     symbols: tuple[str, ...]
-    bars: dict[str, Floats]  # (date, symbol): an Instrument's columns, as quoted; NaN where not traded
+    bars: dict[str, NDArray[Any]]  # (date, symbol): an Instrument's columns, as quoted; NaN where not traded
     member: Mask  # (date, symbol): where a model may learn and forecast. Other bars only warm its inputs up.
     traded: Mask  # (date, symbol)
     inputs: dict[str, NDArray[Any]] = field(default_factory=dict)  # (row, ...)

@@ -90,7 +90,7 @@ def _folds(
         )  # fmt: skip
     days, earliest = days_of(group), longest.bars.index[needed].date()
     start = settings.backtest.test_start or max(default_test_start(days, needed), earliest)
-    folds = walk_forward(days, start, settings.backtest.refit_every)
+    folds = walk_forward(days, start, settings.backtest.series_refit)
     if not folds:
         return start, [], f"{symbol} has no bars from {start} on. Give an earlier --test-start."
     ready = [fold for fold in folds if _longest(group, fold.cutoff) >= needed]

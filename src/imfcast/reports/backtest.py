@@ -52,7 +52,7 @@ def backtest_page(result: Backtest, language: Language) -> str:
         members = _members(rows, symbols, colours)
     blocks += [*_further_tests(result), *noted(result.notices)]
     first, last = (f"{day:%Y-%m-%d}" for day in rows["date"].agg(["min", "max"]))
-    every, count = result.settings.backtest.refit_every, len(symbols)
+    every, count = result.settings.backtest.series_refit, len(symbols)
     subtitle = Notice(
         f"{first} to {last} · refitted every {every} bars on the past alone",
         f"{first} 至 {last} · 每 {every} 个交易日仅用此前的数据重新训练",

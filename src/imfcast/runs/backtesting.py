@@ -6,6 +6,7 @@ import pandas as pd
 
 from imfcast.distribution.table import BACKTEST_COLUMNS, joined
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
+from imfcast.evaluation.ranking import pool_scores
 from imfcast.evaluation.scores import pairwise, score
 from imfcast.pipeline import graph
 from imfcast.pipeline.plan import Plan, last_day
@@ -40,7 +41,7 @@ def evaluate(
         pairs=pairwise(forecasts[settings.seed]),
         leaderboard=leaderboard(scores[settings.seed]),
         seeds=seed_spread(scores),
-        ranking=pd.DataFrame(),
+        ranking=pool_scores(forecasts[settings.seed], pool, {p.label for p in plans if p.recipe.pooled}),
         notices=tuple(dict.fromkeys(notice for series in members for notice in series.notices)),
     )
     return result, ends

@@ -18,6 +18,7 @@ from imfcast.settings.run import Settings, merged
 Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 
 _BACKSLASH = "Write Windows paths in single quotes ('C:\\data\\a.csv') or with forward slashes."
+_UNIVERSES = ("universe", "train_on")
 _MAX_BYTES = 1_000_000
 
 
@@ -84,7 +85,9 @@ def _anchored(values: Any, folder: Path, key: str = "") -> Any:
         return {name: _anchored(value, folder, name) for name, value in values.items()}
     if isinstance(values, list | tuple):
         return [_anchored(value, folder, key) for value in values]
-    if key not in ("watchlist", "file", "series") or not isinstance(values, str):
+    if key not in ("watchlist", "file", "series", "bars", *_UNIVERSES) or not isinstance(values, str):
+        return values
+    if key in _UNIVERSES and values.isidentifier():  # the name of an index
         return values
     if any(ord(character) < 32 for character in values):  # "C:\temp\new.csv" is valid TOML, with a tab in it
         raise SettingsError(f"The path {values!r} holds an escaped character. {_BACKSLASH}")
@@ -107,7 +110,7 @@ def _parse_pair(pair: str) -> tuple[str, Any]:
 
 
 def _scalar(key: str, text: str) -> str | list[str]:
-    return text.split(",") if key == "watchlist" else text
+    return text.split(",") if key in ("watchlist", "train_on") else text
 
 
 def _keys(model: type[BaseModel]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from imfcast.data.settings import DataSettings
 from imfcast.registry import BASELINES, DEFAULT_MODEL, is_model_name
 from imfcast.section import Section
+from imfcast.settings.market import PortfolioSettings, RankingSettings
 from imfcast.settings.operations import DailySettings, ServeSettings
 from imfcast.settings.recipe import Recipe, split_commas
 from imfcast.settings.research import ReproduceSettings, TuneSettings
@@ -38,10 +39,18 @@ class BacktestSettings(Section):
     test_start: date | None = Field(
         default=None, description="The first date that is forecast. Unset: the last 252 bars are."
     )
-    refit_every: int = Field(default=63, ge=1, description="Bars from one refit to the next.")
+    refit_every: int | None = Field(
+        default=None,
+        ge=1,
+        description="Bars from one refit to the next. Unset: 63, or a year for a universe.",
+    )
     seeds: int = Field(default=1, ge=1, le=100, description="Repeat each network model with this many seeds.")
 
     _split_models = field_validator("models", mode="before")(split_commas)
+
+    @property
+    def series_refit(self) -> int:
+        return self.refit_every or 63
 
     @model_validator(mode="after")
     def _dates_are_in_order(self) -> Self:
@@ -69,6 +78,19 @@ class Settings(Recipe):
     watchlist: tuple[str, ...] = Field(
         default=(), description="Codes such as 600519.SH, files, folders of files, or sample:sp500."
     )
+    universe: str | None = Field(
+        default=None,
+        min_length=1,
+        description="To rank: csi300, csi500, csi800, sse50, or a file of members.",
+    )
+    bars: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The universe's bars: a Qlib folder, or a file or folder of tables. Unset: the data source.",
+    )
+    train_on: tuple[str, ...] = Field(
+        default=(), description="The universes that a ranking is trained on. Empty: the one that is ranked."
+    )
     as_of: date | None = Field(default=None, description="Forecast as on this evening, seeing nothing later.")
     project: str | None = Field(
         default=None,
@@ -89,11 +111,15 @@ class Settings(Recipe):
     )
     data: DataSettings = Field(default=DataSettings(), description="Sources and files.")
     backtest: BacktestSettings = Field(default=BacktestSettings(), description="The backtest.")
+    ranking: RankingSettings = Field(default=RankingSettings(), description="The ranking of a universe.")
+    portfolio: PortfolioSettings = Field(default=PortfolioSettings(), description="How a ranking is traded.")
     reproduce: ReproduceSettings = Field(default=ReproduceSettings(), description="A paper's experiment.")
     tune: TuneSettings = Field(default=TuneSettings(), description="The search for hyperparameters.")
     runner: RunnerSettings = Field(default=RunnerSettings(), description="Where the tasks run.")
     daily: DailySettings = Field(default=DailySettings(), description="The evening's run.")
     serve: ServeSettings = Field(default=ServeSettings(), description="The servers of `imfcast serve`.")
+
+    _split_universes = field_validator("train_on", mode="before")(split_commas)
 
     @model_validator(mode="after")
     def _models_exist(self) -> Self:

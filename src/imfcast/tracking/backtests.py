@@ -33,7 +33,7 @@ def log_models(
     settings, runs = result.settings, {}
     shared = data_parameters(pool) | {
         "test_start": result.table["date"].min().date(),
-        "refit_every": settings.backtest.refit_every,
+        "refit_every": settings.backtest.series_refit,
         "seeds": settings.backtest.seeds,
     }
     for label in result.table["model"].unique():
