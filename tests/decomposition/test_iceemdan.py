@@ -47,7 +47,8 @@ def test_agrees_with_the_plain_twin(seed, length, plateaus):
 
 @given(steps)
 def test_a_plateau_is_one_extremum_at_its_later_middle(moves):
-    h, at = np.cumsum(moves, dtype=float), np.empty(len(moves), np.int64)
+    h, at, _ = kernel.scratch_for(len(moves))
+    h[:] = np.cumsum(moves)
     assert at[: kernel.find_extrema(h, at)].tolist() == sorted(sum(plain.extrema(h), []))  # noqa: RUF017
 
 

@@ -7,20 +7,24 @@ Everything compiled lives in one file because numba's disk cache notices changes
 function holds the GIL, so callers get all cores from an ordinary thread pool.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, overload, register_model
 
 from imfcast.arrays import Floats, Ints, Mask
 
 MAX_SIFTS = 2000
 LANES = 8
-_BLOCK = 64
+_MANY = 16  # samples that are compared at once
+_FEW = 4  # samples, which most pieces of the first mode do not exceed
+_BLOCK = 64  # samples whose rises fit in one integer
 _u = np.uint64  # an unsigned index spares numba's test for a negative one
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -33,57 +37,115 @@ def _entry(function: _F) -> _F:
 
 def _inner(function: _F) -> _F:
     """For functions that allocate nothing: without numba's runtime they do not count references either."""
-    options: dict[str, Any] = {"fastmath": {"contract"}, "_nrt": False}
+    options: dict[str, Any] = {"fastmath": {"contract"}, "_nrt": False, "forceinline": True}
     return cast(_F, njit(**_OPTIONS, **options)(function))
 
 
-def _emit_cubic(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    out, start, offset, *coefficients = arguments
-    vector = ir.VectorType(ir.DoubleType(), LANES)
-    first = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+class _Vector(types.Type):
+    """Floats that the processor handles at once, with + - * / and abs, and a scalar on the right or left.
 
-    def spread(scalar: Any) -> Any:
-        one = builder.insert_element(ir.Constant(vector, None), scalar, ir.IntType(32)(0))
-        return builder.shuffle_vector(one, one, first)
+    Spline pieces and their systems are mostly a few values long. The loops that a compiler vectorises spend
+    that time on their prologues and on mispredicted exits.
+    """
 
-    x = builder.fadd(spread(offset), ir.Constant(vector, [float(lane) for lane in range(LANES)]))
-    value = spread(coefficients[3])
-    for coefficient in reversed(coefficients[:3]):
-        value = builder.fadd(
-            builder.fmul(value, x, flags=["contract"]), spread(coefficient), flags=["contract"]
-        )
-    data = context.make_array(signature.args[0])(context, builder, out).data
-    builder.store(value, builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), align=8)
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"imfcast.vector{width}")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.width))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    vector = ir.VectorType(ir.DoubleType(), width)
+    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+
+
+def _loader(width: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, width), align=8)
+
+    return intrinsic(lambda _, array, at: (_Vector(width)(array, types.int64), emit))
+
+
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    builder.store(
+        arguments[2], _address(context, builder, signature, arguments, signature.args[2].width), align=8
+    )
     return context.get_dummy_value()
 
 
-def _type_cubic(_: Any, out: Any, start: Any, offset: Any, c0: Any, c1: Any, c2: Any, c3: Any) -> Any:
-    return types.void(out, types.int64, *[types.float64] * 5), _emit_cubic
+def _elementwise(emit: Callable[..., Any], result: Any = None) -> Any:
+    """An operation on two vectors, or on a vector and a scalar."""
+
+    def typed(_: Any, a: Any, b: Any) -> Any:
+        kind = a if isinstance(a, _Vector) else b
+
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            blank = ir.Constant(context.get_value_type(kind), None)
+            first = ir.Constant(ir.VectorType(ir.IntType(32), kind.width), None)
+            operands = [
+                value
+                if of == kind
+                else builder.shuffle_vector(
+                    builder.insert_element(blank, value, ir.IntType(32)(0)), blank, first
+                )
+                for of, value in zip(signature.args, arguments, strict=True)
+            ]
+            return emit(builder, *operands)
+
+        return (result or kind)(*(of if of == kind else types.float64 for of in (a, b))), build
+
+    return intrinsic(typed)
 
 
-# out[start + j] = c0 + c1 x + c2 x^2 + c3 x^3 at x = offset + j, for LANES values of j in one vector store.
-# Spline pieces are mostly shorter than that, and a loop over each spends its time on mispredicted exits.
-_write_cubic: Any = intrinsic(_type_cubic)
+def _define(python: Callable[..., Any], instruction: str) -> None:
+    compute = _elementwise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    def choose(a: Any, b: Any) -> Any:
+        return (lambda a, b: compute(a, b)) if isinstance(a, _Vector) or isinstance(b, _Vector) else None
+
+    overload(python, strict=False)(choose)
 
 
-def _emit_comparisons(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    vector = ir.VectorType(ir.DoubleType(), _BLOCK)
-    here, following = (
-        builder.load(builder.bitcast(builder.gep(data, [index]), vector.as_pointer()), align=8)
-        for index in (arguments[1], builder.add(arguments[1], arguments[1].type(1)))
+def _comparison(test: str) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(test, a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _elementwise(emit, types.uint64)
+
+
+def _emit_magnitude(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = arguments[0].type
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(vector, [vector]), f"llvm.fabs.v{vector.count}f64"
     )
-    tests = (builder.fcmp_ordered(operator, following, here) for operator in (">", "=="))
-    masks = [builder.bitcast(test, ir.IntType(_BLOCK)) for test in tests]
-    return context.make_tuple(builder, signature.return_type, masks)
+    return builder.call(function, arguments)
 
 
-def _type_comparisons(_: Any, h: Any, start: Any) -> Any:
-    return types.UniTuple(types.uint64, 2)(h, types.int64), _emit_comparisons
+for _python, _instruction in (
+    (operator.add, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+    (operator.truediv, "fdiv"),
+):
+    _define(_python, _instruction)
+_pair, _few, _lanes, _many = map(_loader, (2, _FEW, LANES, _MANY))  # (array, index) -> vector
+_store: Any = intrinsic(lambda _, array, at, vector: (types.void(array, types.int64, vector), _emit_store))
+_magnitude: Any = intrinsic(lambda _, vector: (vector(vector), _emit_magnitude))
+_greater, _equal = _comparison(">"), _comparison("==")  # bit j of the result is for lane j
+_count_bits: Any = intrinsic(
+    lambda _, bits: (types.int64(bits), lambda _, builder, __, bits: builder.ctpop(*bits))
+)
+_COUNTING = np.arange(float(LANES))
 
-
-# Two masks over _BLOCK values of j: bit j says whether h rises from start + j, and whether it stays level.
-_compare_block: Any = intrinsic(_type_comparisons)
+# The rows of the scratch array. Up to _SLOPE, the two envelopes' knots take turns: 2 k and 2 k + 1 for knot k.
+_T, _Y, _INVERSE_WIDTH, _CHORD, _BELOW, _DIAGONAL, _ABOVE, _SLOPE, _CURVES = range(9)
 
 
 @_inner
@@ -101,24 +163,26 @@ def _extrema_with_plateaus(h: Floats, at: Ints) -> int:
 
 @_inner
 def find_extrema(h: Floats, at: Ints) -> int:
-    """Write the positions of the interior extrema, which alternate in kind, and return their number."""
+    """Write the positions of the interior extrema, which alternate in kind, and return their number.
+
+    Like all that sift, it reads past the end of h, which must come from `scratch_for`.
+    """
     if h.size < 3:
         return 0
-    count, rising, level = 0, _u(h[1] > h[0]), _u(0)
-    whole = (h.size - 1) // _BLOCK * _BLOCK
-    for start in range(0, whole, _BLOCK):
-        rises, flats = _compare_block(h, start)
-        turns = rises ^ ((rises << _u(1)) | rising)
-        rising, level = rises >> _u(_BLOCK - 1), level | flats
+    count, rising, level = 0, _u(h[1] > h[0]), False
+    for start in range(0, h.size - 1, _BLOCK):
+        inside = ~_u(0) >> _u(max(start + _BLOCK + 1 - h.size, 0))
+        rises = _u(0)
+        for part in range(0, _BLOCK, _MANY):
+            here, following = _many(h, start + part), _many(h, start + part + 1)
+            rises |= _greater(following, here) << _u(part)
+            level |= _equal(following, here) != _u(0)
+        turns = (rises ^ ((rises << _u(1)) | rising)) & inside
+        rising = rises >> _u(_BLOCK - 1)
         while turns:
             at[_u(count)] = start + np.int64(trailing_zeros(turns))  # type: ignore[call-arg]
             count += 1
             turns &= turns - _u(1)
-    for i in range(whole, h.size - 1):
-        rises, flats = _u(h[_u(i + 1)] > h[_u(i)]), _u(h[_u(i + 1)] == h[_u(i)])
-        at[_u(count)] = i
-        count += rising != rises
-        rising, level = rises, level | flats
     return _extrema_with_plateaus(h, at) if level else count
 
 
@@ -149,142 +213,157 @@ def _mirror(h: Floats, at: Ints, count: int, end: int) -> tuple[int, int, int]:
 
 
 @_inner
-def _knots(h: Floats, at: Ints, count: int, kind: int, t: Floats, y: Floats) -> int:
-    """Write the knots of one envelope, that through the extrema whose index has the parity `kind`."""
-    m = 0
+def _knots(h: Floats, at: Ints, count: int, t: Floats, y: Floats) -> tuple[int, int]:
+    """Write the knots of the envelopes through the even and the odd extrema, and return where each ends."""
+    even, odd = 0, 1
     axis, first, stop = _mirror(h, at, count, 0)
     for j in range(stop - 1, first - 1, -1):
-        if j & 1 == kind:
-            i = at[j] if j >= 0 else 0
-            t[m], y[m] = 2 * axis - i, h[i]
-            m += 1
-    for j in range(kind, count, 2):
-        i = at[_u(j)]
-        t[_u(m)], y[_u(m)] = i, h[_u(i)]
-        m += 1
+        i, slot = at[_u(j)] if j >= 0 else 0, odd if j & 1 else even
+        t[_u(slot)], y[_u(slot)] = 2 * axis - i, h[_u(i)]
+        even, odd = even + 2 * (~j & 1), odd + 2 * (j & 1)
+    at[_u(count)] = 0  # so that there is a whole last pair
+    for j in range(0, count, 2):
+        i, k = at[_u(j)], at[_u(j + 1)]
+        t[_u(even + j)], y[_u(even + j)], t[_u(odd + j)], y[_u(odd + j)] = i, h[_u(i)], k, h[_u(k)]
+    even, odd = even + (count + 1) // 2 * 2, odd + count // 2 * 2
     axis, first, stop = _mirror(h, at, count, h.size - 1)
-    for j in range(first, stop):
-        if (count - 1 - j) & 1 == kind:
-            i = at[count - 1 - j] if j >= 0 else h.size - 1
-            t[m], y[m] = 2 * axis - i, h[i]
-            m += 1
-    return m
-
-
-# The rows of an envelope's scratch array.
-_T, _Y, _INVERSE_WIDTH, _CHORD, _BELOW, _DIAGONAL, _ABOVE, _SLOPE, _CURVE = range(9)
+    for j in range(count - 1 - first, count - 1 - stop, -1):
+        i, slot = at[_u(j)] if j < count else h.size - 1, odd if j & 1 else even
+        t[_u(slot)], y[_u(slot)] = 2 * axis - i, h[_u(i)]
+        even, odd = even + 2 * (~j & 1), odd + 2 * (j & 1)
+    return even, odd
 
 
 @_inner
-def _spline_system(s: Floats, m: int, size: int) -> None:
-    """The tridiagonal system for a not-a-knot spline's slopes, padded to `size` with rows of identity."""
-    t, y, inverse, chord = s[_T], s[_Y], s[_INVERSE_WIDTH], s[_CHORD]
-    below, diagonal, above, right = s[_BELOW], s[_DIAGONAL], s[_ABOVE], s[_SLOPE]
-    for i in range(m - 1):
-        inverse[_u(i)] = 1.0 / (t[_u(i + 1)] - t[_u(i)])
-        chord[_u(i)] = (y[_u(i + 1)] - y[_u(i)]) * inverse[_u(i)]
-    for i in range(m - 2):
-        before, after = t[_u(i + 1)] - t[_u(i)], t[_u(i + 2)] - t[_u(i + 1)]
-        below[_u(i + 1)], diagonal[_u(i + 1)], above[_u(i + 1)] = after, 2.0 * (before + after), before
-        right[_u(i + 1)] = 3.0 * (after * chord[_u(i)] + before * chord[_u(i + 1)])
-    below[0] = above[m - 1] = 0.0
-    if m == 3:
-        diagonal[0] = above[0] = below[2] = diagonal[2] = 1.0
-        right[0], right[2] = 2.0 * chord[0], 2.0 * chord[1]
+def _spline_systems(s: Floats, size: int) -> None:
+    """The inner rows of the tridiagonal systems for both splines' slopes."""
+    t, y, chord, widths = s[_T], s[_Y], s[_CHORD], s[_BELOW]
+    for i in range(0, size - 2, LANES):
+        width = _lanes(t, i + 2) - _lanes(t, i)
+        inverse = 1.0 / width
+        _store(widths, i, width)
+        _store(s[_INVERSE_WIDTH], i, inverse)
+        _store(chord, i, (_lanes(y, i + 2) - _lanes(y, i)) * inverse)
+    for i in range(2, size - 2, LANES):
+        before, after = _lanes(widths, i - 2), _lanes(widths, i)
+        _store(s[_DIAGONAL], i, 2.0 * (before + after))
+        _store(s[_ABOVE], i, before)
+        _store(s[_SLOPE], i, 3.0 * (after * _lanes(chord, i - 2) + before * _lanes(chord, i)))
+
+
+@_inner
+def _end_rows(s: Floats, first: int, stop: int, size: int) -> None:
+    """One spline's not-a-knot conditions, and rows of identity up to `size`."""
+    t, chord, below, diagonal, above, right = s[_T], s[_CHORD], s[_BELOW], s[_DIAGONAL], s[_ABOVE], s[_SLOPE]
+    a, b, c, x, y, z = _u(first), _u(first + 2), _u(first + 4), _u(stop - 6), _u(stop - 4), _u(stop - 2)
+    below[a] = above[z] = 0.0
+    if c == z:  # three knots give a parabola
+        diagonal[a] = above[a] = below[z] = diagonal[z] = 1.0
+        right[a], right[z] = 2.0 * chord[a], 2.0 * chord[b]
     else:
-        outer, inner = t[1] - t[0], t[2] - t[1]
+        outer, inner = t[b] - t[a], t[c] - t[b]
         span = outer + inner
-        diagonal[0], above[0] = inner, span
-        right[0] = ((outer + 2.0 * span) * inner * chord[0] + outer * outer * chord[1]) / span
-        outer, inner = t[m - 1] - t[m - 2], t[m - 2] - t[m - 3]
+        diagonal[a], above[a] = inner, span
+        right[a] = ((outer + 2.0 * span) * inner * chord[a] + outer * outer * chord[b]) / span
+        outer, inner = t[z] - t[y], t[y] - t[x]
         span = outer + inner
-        diagonal[m - 1], below[m - 1] = inner, span
-        right[m - 1] = ((outer + 2.0 * span) * inner * chord[m - 2] + outer * outer * chord[m - 3]) / span
-    for i in range(m, size):
-        below[i], diagonal[i], above[i], right[i] = 0.0, 1.0, 0.0, 0.0
+        diagonal[z], below[z] = inner, span
+        right[z] = ((outer + 2.0 * span) * inner * chord[y] + outer * outer * chord[x]) / span
+    for i in range(stop, size, 2):
+        below[_u(i)], diagonal[_u(i)], above[_u(i)], right[_u(i)] = 0.0, 1.0, 0.0, 0.0
 
 
 @_inner
-def _solve_both(p: Floats, q: Floats, size: int) -> None:
-    """Thomas's algorithm on both envelopes at once, so that each one's arithmetic hides the other's wait.
+def _solve(s: Floats, size: int) -> None:
+    """Thomas's algorithm on both systems at once, and from the slopes each piece's other coefficients.
 
     A pivot is the ratio of two leading minors. Their recurrence has no division for the next row to wait for.
     """
-    p_minor = q_minor = 1.0
-    p_carry = q_carry = p_slope = q_slope = 0.0
-    for k in range(size):
-        i = _u(k)
-        p_next = p[_DIAGONAL, i] * p_minor - p[_BELOW, i] * p_carry
-        q_next = q[_DIAGONAL, i] * q_minor - q[_BELOW, i] * q_carry
-        p_carry, q_carry = p[_ABOVE, i] * p_minor, q[_ABOVE, i] * q_minor
-        p_pivot, q_pivot = p_minor / p_next, q_minor / q_next
-        p_minor, q_minor = p_next, q_next
-        p_slope = p[_SLOPE, i] * p_pivot - p[_BELOW, i] * p_pivot * p_slope
-        q_slope = q[_SLOPE, i] * q_pivot - q[_BELOW, i] * q_pivot * q_slope
-        p[_ABOVE, i], p[_SLOPE, i] = p[_ABOVE, i] * p_pivot, p_slope
-        q[_ABOVE, i], q[_SLOPE, i] = q[_ABOVE, i] * q_pivot, q_slope
-        if k & 15 == 15:  # the minors grow by a few times the knots' spacing in each row
-            p_carry, q_carry, p_minor, q_minor = p[_ABOVE, i], q[_ABOVE, i], 1.0, 1.0
-    for k in range(size - 2, -1, -1):
-        i = _u(k)
-        p_slope = p[_SLOPE, i] - p[_ABOVE, i] * p_slope
-        q_slope = q[_SLOPE, i] - q[_ABOVE, i] * q_slope
-        p[_SLOPE, i], q[_SLOPE, i] = p_slope, q_slope
+    below, diagonal, above, slopes = s[_BELOW], s[_DIAGONAL], s[_ABOVE], s[_SLOPE]
+    carry = slope = _pair(_COUNTING, 0) * 0.0
+    minor = one = carry + 1.0
+    for i in range(0, size, 2):
+        lower, upper = _pair(below, i), _pair(above, i)
+        following = _pair(diagonal, i) * minor - lower * carry
+        carry, pivot, minor = upper * minor, minor / following, following
+        slope = _pair(slopes, i) * pivot - lower * pivot * slope
+        _store(above, i, upper * pivot)
+        _store(slopes, i, slope)
+        if i & 62 == 62:  # the minors grow by a few times the knots' spacing in each row
+            carry, minor = upper * pivot, one
+    square, cube = below, above
+    for i in range(size - 4, -1, -2):
+        after, slope = slope, _pair(slopes, i) - _pair(above, i) * slope
+        chord, inverse = _pair(s[_CHORD], i), _pair(s[_INVERSE_WIDTH], i)
+        bend = (slope + after - 2.0 * chord) * inverse
+        _store(slopes, i, slope)
+        _store(square, i, (chord - slope) * inverse - bend)
+        _store(cube, i, bend * inverse)
 
 
 @_inner
-def _evaluate(s: Floats, m: int, n: int) -> None:
-    """The spline at 0 .. n - 1. A piece may write past its end, where the next one writes over it."""
-    t, y, inverse, chord, slope, curve = s[_T], s[_Y], s[_INVERSE_WIDTH], s[_CHORD], s[_SLOPE], s[_CURVE]
-    square, cube = s[_BELOW], s[_ABOVE]  # free once the system is solved
-    for k in range(m - 1):
-        i = _u(k)
-        bend = (slope[i] + slope[_u(k + 1)] - 2.0 * chord[i]) * inverse[i]
-        square[i], cube[i] = (chord[i] - slope[i]) * inverse[i] - bend, bend * inverse[i]
-    start = 0
-    for k in range(m - 1):
-        i = _u(k)
-        stop = n if k == m - 2 else min(int(t[_u(k + 1)]), n)
-        position = start
-        while position < stop:
-            _write_cubic(curve, position, position - t[i], y[i], slope[i], square[i], cube[i])
-            position += LANES
-        start = max(stop, 0)
+def _evaluate(s: Floats, first: int, stop: int, n: int) -> None:
+    """One spline at 0 .. n - 1. A piece may write past its end, where the next one writes over it."""
+    t, y, slope, square, cube, curve = s[_T], s[_Y], s[_SLOPE], s[_BELOW], s[_ABOVE], s[_CURVES + first]
+    counting, start = _lanes(_COUNTING, 0), 0
+    while first < stop - 4 and t[_u(first + 2)] <= 0.0:
+        first += 2
+    while first < stop - 4 and t[_u(stop - 4)] >= n:
+        stop -= 2
+    t[_u(stop - 2)] = n
+    head, tail = _few(_COUNTING, 0) - t[_u(first)], counting + (_FEW - t[_u(first)])
+    for k in range(first, stop - 2, 2):
+        i, end = _u(k), int(t[_u(k + 2)])
+        c0, c1, c2, c3 = y[i], slope[i], square[i], cube[i]
+        _store(curve, start, ((c3 * head + c2) * head + c1) * head + c0)
+        start += _FEW
+        while start < end:
+            _store(curve, start, ((c3 * tail + c2) * tail + c1) * tail + c0)
+            tail, start = tail + LANES, start + LANES
+        head, tail, start = _few(_COUNTING, 0), counting + _FEW, end
+    _store(curve, n, counting * 0.0)
 
 
 @_inner
-def _sift(h: Floats, at: Ints, scratch: Floats, limit: int) -> int:
+def _are_symmetric(one: Floats, other: Floats, n: int) -> bool:
+    """Whether the envelopes' mean is small beside their distance: nearly everywhere, and nowhere large."""
+    loose = 0
+    for i in range(0, n, LANES):
+        a, b = _lanes(one, i), _lanes(other, i)
+        total, gap = _magnitude(a + b), _magnitude(a - b)
+        loose += _count_bits(_greater(total, 0.05 * gap))
+        if 20 * loose > n or _greater(total, 0.5 * gap):
+            return False
+    return True
+
+
+@_inner
+def _sift(h: Floats, at: Ints, s: Floats, limit: int) -> int:
     """Sift h in place until it is a mode, at most `limit` times, and return the number of steps taken."""
-    n, p, q = h.size, scratch[0], scratch[1]
-    one, other = p[_CURVE], q[_CURVE]
+    n, one, other = h.size, s[_CURVES], s[_CURVES + 1]
     for step in range(limit):
         count = find_extrema(h, at)
         if count < 3:
             return step
-        p_knots, q_knots = _knots(h, at, count, 0, p[_T], p[_Y]), _knots(h, at, count, 1, q[_T], q[_Y])
-        size = max(p_knots, q_knots)
-        _spline_system(p, p_knots, size)
-        _spline_system(q, q_knots, size)
-        _solve_both(p, q, size)
-        _evaluate(p, p_knots, n)
-        _evaluate(q, q_knots, n)
-        loose = wild = 0
-        for k in range(n):
-            i = _u(k)
-            total, gap = abs(one[i] + other[i]), abs(one[i] - other[i])
-            loose += total > 0.05 * gap
-            wild += total > 0.5 * gap
-        if wild == 0 and loose / n <= 0.05 and abs(count - _zero_crossings(h)) <= 1:
+        even, odd = _knots(h, at, count, s[_T], s[_Y])
+        size = max(even, odd - 1)
+        _spline_systems(s, size)
+        _end_rows(s, 0, even, size)
+        _end_rows(s, 1, odd, size)
+        _solve(s, size)
+        _evaluate(s, 0, even, n)
+        _evaluate(s, 1, odd, n)
+        if _are_symmetric(one, other, n) and abs(count - _zero_crossings(h)) <= 1:
             return step
-        for k in range(n):
-            i = _u(k)
-            h[i] -= 0.5 * (one[i] + other[i])
+        for i in range(0, n, LANES):
+            _store(h, i, _lanes(h, i) - 0.5 * (_lanes(one, i) + _lanes(other, i)))
     return limit
 
 
 @_entry
-def _scratch(n: int) -> tuple[Floats, Ints, Floats]:
-    return np.empty(n), np.empty(n, np.int64), np.empty((2, _CURVE + 1, n + 2 * LANES))
+def scratch_for(n: int) -> tuple[Floats, Ints, Floats]:
+    """The signal is followed by NaNs, which vectors read and write, and which neither rise nor stay level."""
+    return np.full(n + _BLOCK + 1, np.nan)[:n], np.empty(n, np.int64), np.zeros((_CURVES + 2, n + 4 * LANES))
 
 
 @_inner
@@ -300,14 +379,16 @@ def take_modes(rests: Floats, negligible: Floats) -> Floats:
     A row with fewer than three extrema, or smaller than its `negligible`, is taken whole.
     """
     n = rests.shape[1]
-    _, at, scratch = _scratch(n)
+    h, at, scratch = scratch_for(n)
     modes = rests.copy()
     for row in range(len(rests)):
         mode, rest, sizeable = modes[row], rests[row], 0
         for i in range(n):
             sizeable += abs(mode[_u(i)]) >= negligible[row]
         if sizeable:
-            _sift(mode, at, scratch, MAX_SIFTS)
+            _copy(mode, h)
+            _sift(h, at, scratch, MAX_SIFTS)
+            _copy(h, mode)
         for i in range(n):
             rest[_u(i)] -= mode[_u(i)]
     return modes
@@ -317,7 +398,7 @@ def take_modes(rests: Floats, negligible: Floats) -> Floats:
 def sums_of_local_means(rests: Floats, noise: Floats, amplitudes: Floats, first_stage: bool) -> Floats:
     """For each rest, the sum over the rows of `noise` of the local mean of rest + amplitude * row."""
     n = rests.shape[1]
-    h, at, scratch = _scratch(n)
+    h, at, scratch = scratch_for(n)
     totals = np.zeros(rests.shape)
     for signal in range(len(rests)):
         rest, amplitude, total = rests[signal], amplitudes[signal], totals[signal]
@@ -335,7 +416,7 @@ def sums_of_local_means(rests: Floats, noise: Floats, amplitudes: Floats, first_
 @_entry
 def have_modes(rests: Floats, first_stage: bool) -> Mask:
     """Which rows have three extrema and, after the first stage, are not a mode already."""
-    h, at, scratch = _scratch(rests.shape[1])
+    h, at, scratch = scratch_for(rests.shape[1])
     found = np.empty(len(rests), np.bool_)
     for signal in range(len(rests)):
         _copy(rests[signal], h)
