@@ -63,6 +63,18 @@ def score_grids(table: pd.DataFrame, market: Market) -> dict[str, Floats]:
     return grids
 
 
+def with_baselines(grids: Mapping[str, Floats], market: Market) -> dict[str, Floats]:
+    """The baselines score the stocks and days that the others do."""
+    scored = np.any([np.isfinite(grid) for grid in grids.values()], axis=0)
+    columns, complete = scored.any(axis=0), dict(grids)
+    for name in BASELINES:
+        if name not in grids:
+            complete[name] = np.full(scored.shape, np.nan)
+            complete[name][:, columns] = baseline_scores(excerpt(market.panel, 0, len(scored), columns), name)
+            complete[name][~scored] = np.nan
+    return complete
+
+
 @dataclass(frozen=True)
 class _Signal:
     """(date, symbol) values, standardised as they are and by their ranks."""
@@ -116,20 +128,19 @@ def daily_scores(
     entries: Sequence[str] = (NEXT_OPEN, QLIB),
     holdings: Sequence[int] = HOLDINGS,
 ) -> pd.DataFrame:
-    """By model, entry, holding period and origin. The baselines are added, on the stocks and days of the others."""
+    """By model, entry, holding period and origin, with the baselines."""
+    grids = with_baselines(grids, market)
     scored = np.any([np.isfinite(grid) for grid in grids.values()], axis=0)
     columns, (first, last) = scored.any(axis=0), np.flatnonzero(scored.any(axis=1))[[0, -1]]
     panel, days = excerpt(market.panel, 0, len(scored), columns), slice(first, last + 1)
-    baselines = {name: baseline_scores(panel, name)[days] for name in BASELINES}
     signals = {name: grid[days, columns] for name, grid in grids.items()}
-    signals |= {name: values for name, values in baselines.items() if name not in signals}
-    signals = {name: np.where(scored[days, columns], values, np.nan) for name, values in signals.items()}
+    calm = baseline_scores(panel, LOW_VOLATILITY)[days]
     turnover = {name: _turnover(values) for name, values in signals.items()}
     origins, tables = panel.dates[days].astype("datetime64[ns]"), []
     for entry in entries:
         returns = Returns(unbridged(panel) if entry == QLIB else panel, entry)
         for holding in holdings:
-            for name, figures in _scored(signals, returns.over(holding)[days], baselines[LOW_VOLATILITY]):
+            for name, figures in _scored(signals, returns.over(holding)[days], calm):
                 keys = {"model": name, "entry": entry, "holding": holding, "origin": origins}
                 tables.append(pd.DataFrame({**keys, **figures, "turnover": turnover[name]}))
     return pd.concat(tables, ignore_index=True)

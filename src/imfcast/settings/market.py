@@ -77,10 +77,14 @@ class RankingRecipe(RankingMethod):
         return members_of(self.model)
 
     @property
+    def networks(self) -> str | None:
+        """The member that is named by its architecture."""
+        return next((member for member in self.members if member not in _NAMED), None)
+
+    @property
     def architecture(self) -> Architecture:
-        """Of the networks on the components. That on the raw bars shares its PCA and its kind of network."""
-        named = next((member for member in self.members if member not in _NAMED), None)
-        return architecture_of(named or "pca-lstm")
+        """The network on the raw bars shares its PCA and its kind of network."""
+        return architecture_of(self.networks or "pca-lstm")
 
     @property
     def parts(self) -> dict[str, tuple[int, ...]]:
