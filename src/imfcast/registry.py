@@ -20,7 +20,7 @@ from typing import Any
 
 from imfcast.errors import SettingsError
 
-BASELINES = ("naive", "range", "garch", "arima")
+BASELINES = ("naive", "range", "garch", "arima", "regression")
 DEFAULT_MODEL = "pca-iceemdan-lstm"
 PLUGIN_FILES = "IMFCAST_PLUGINS"
 _BUILT_IN = {

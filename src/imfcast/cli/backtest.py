@@ -23,6 +23,7 @@ def backtest(
     target: options.Target = None,
     seeds: options.Seeds = None,
     pooled: options.Pooled = False,
+    morning: options.Morning = False,
     symbol: options.Symbol = None,
     config: options.Config = None,
     pairs: options.Set = None,
@@ -41,6 +42,7 @@ def backtest(
         "watchlist": series or None, "backtest.models": models, "backtest.start": start, "backtest.end": end,
         "backtest.test_start": test_start, "backtest.seeds": seeds, "horizon": horizon, "target": target,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
+        "morning": morning or None,
     }  # fmt: skip
     config = config if series else config_or_default(config)
     settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})

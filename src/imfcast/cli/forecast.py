@@ -14,6 +14,7 @@ def forecast(
     model: options.Model = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Forecast as on this evening.")] = None,
     pooled: options.Pooled = False,
+    morning: options.Morning = False,
     symbol: options.Symbol = None,
     config: options.Config = None,
     pairs: options.Set = None,
@@ -32,6 +33,7 @@ def forecast(
     flags = {
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
+        "morning": morning or None,
     }  # fmt: skip
     config = config if series else config_or_default(config)
     settings = read_settings("forecast", config, flags, pairs, out)

@@ -38,6 +38,9 @@ Model = Annotated[
     ),
 ]
 Pooled = Annotated[bool, Option("--pooled", help="Train one set of networks on all the series together.")]
+Morning = Annotated[
+    bool, Option("--morning", help="Forecast before the next open, from the extra series' move overnight.")
+]
 Start = Annotated[str | None, Option(metavar="DATE", help="Ignore the bars before this date.")]
 End = Annotated[str | None, Option(metavar="DATE", help="Ignore the bars after this date.")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Repeat with this many seeds, and show the spread.")]

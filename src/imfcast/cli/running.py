@@ -39,11 +39,11 @@ def check_early(
     ]
     others = [extra.series for recipe in recipes for extra in recipe.features.extras if extra.series]
     if files == specs and not any(map(is_code, others)):
-        plain = settings.data.for_extras
+        plain, until = settings.data.for_extras, None if settings.morning else as_of
         plan(
             pool,
             settings,
-            read_exogenous(settings, models, lambda s: load(s, plain, store=store, now=now, as_of=as_of)),
+            read_exogenous(settings, models, lambda s: load(s, plain, store=store, now=now, as_of=until)),
         )
 
 

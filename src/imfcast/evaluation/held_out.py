@@ -13,7 +13,8 @@ from imfcast.settings.recipe import Recipe
 
 def rivals_of(recipe: Recipe) -> list[str]:
     """The baselines that a model's skill is claimed against."""
-    return ["naive", "range"] if set(recipe.target) & set(EXTREMES) else ["naive"]
+    rivals = ["naive", "range"] if set(recipe.target) & set(EXTREMES) else ["naive"]
+    return [*rivals, "regression"] if recipe.morning and recipe.extras else rivals
 
 
 def held_out_scores(model: BaselineModel, data: TrainingSet, fitted: Fitted, label: str) -> pd.DataFrame:

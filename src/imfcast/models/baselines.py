@@ -5,6 +5,7 @@ range   the last close plus the target's mean offset, with a regression on recen
 garch   the last close, with GARCH(1,1) and Student's t, fitted by `arch`
 arima   ARIMA(1,1,1) on the log close with normal errors, fitted by statsmodels
 
+`regression` is `range` plus a regression on the extra inputs.
 GARCH and ARIMA are never pooled, so their rows are one symbol's bars in order.
 """
 
@@ -19,6 +20,8 @@ import numpy as np
 from imfcast.arrays import Floats, Ints, times
 from imfcast.distribution.quantiles import LEVELS, sample_quantiles
 from imfcast.models.model import TrainingSet
+from imfcast.models.regression import Regression, fit_regression
+from imfcast.panel.exogenous import column_of
 from imfcast.panel.outcomes import Outcomes
 from imfcast.panel.panel import Panel
 from imfcast.settings.recipe import MIN_LEAD, Recipe
@@ -36,11 +39,21 @@ class Baseline:
     cutoff: date
     offsets: dict[str, Floats]  # by target, (step,), in units of one day's scale
     shapes: dict[str, Floats]  # by target, (step, level): quantiles about the centre, in units of the scale
+    regression: Regression | None = None
 
     def centre_and_scale(self, panel: Panel, rows: Ints, target: str) -> tuple[Floats, Floats]:
         """Both as log returns, (row, step)."""
         centre, scale = _FORECASTS[self.kind](self, panel, rows)
-        return centre + scale[:, :1] * self.offsets[target], scale
+        return centre + scale[:, :1] * self.offsets[target] + self.explained(panel, rows, target), scale
+
+    def explained(self, panel: Panel, rows: Ints, target: str) -> Floats:
+        """The extra inputs' share of the centre."""
+        return self.regression.moves(panel, rows, target) if self.regression else np.zeros(1)
+
+    def day_offset(self, panel: Panel, rows: Ints, target: str) -> Floats:
+        """(row, step): the target's centre, from the centre of the close of the day before."""
+        own, close = (self.centre_and_scale(panel, rows, name)[0] for name in (target, "close"))
+        return own - np.pad(close[:, :-1], [(0, 0), (1, 0)])
 
 
 def _steps(panel: Panel) -> Ints:
@@ -133,25 +146,30 @@ def _fit_arima(returns: Floats) -> tuple[Floats, float, Floats]:
 def fit_baseline(kind: str, data: TrainingSet, recipe: Recipe) -> Baseline:
     panel, outcomes = data.panel, Outcomes(data.panel, data.rows)
     returns = panel.inputs["return"][data.rows].astype(float)
-    parameters, state, close_shape = np.empty(0), 0.0, None
+    parameters, state, close_shape, regression = np.empty(0), 0.0, None, None
+    moves = {target: outcomes.moves(target) for target in dict.fromkeys(("close", *recipe.target))}
+    if kind == "regression":
+        kind, regression = (
+            "range",
+            fit_regression(panel, data.rows, tuple(map(column_of, recipe.extras)), moves),
+        )
     with _fitting:
         if kind == "range":
-            parameters = _fit_range(data, outcomes.moves("close")[:, 0])
+            parameters = _fit_range(data, moves["close"][:, 0])
         elif kind != "naive":
             parameters, state, close_shape = (_fit_garch if kind == "garch" else _fit_arima)(returns)
-    model = Baseline(kind, parameters, state, data.cutoff, {}, {})
+    model = Baseline(kind, parameters, state, data.cutoff, {}, {}, regression)
     # To standardise the training set's own moves, the filters start afresh a little before its first row.
     start = panel.origins[max(data.rows[0] - MIN_LEAD, 0)].item()
     replay = replace(model, cutoff=start, state=float(np.mean(returns**2)) if kind == "garch" else 0.0)
     centre, scale = _FORECASTS[kind](replay, panel, data.rows)
-    for target in dict.fromkeys(("close", *recipe.target)):
+    for target, move in moves.items():
         offset = np.zeros(recipe.horizon)
         if kind == "range" and target != "close":
             offset = np.nanmean(outcomes.offsets(target) / scale[:, :1], axis=0)
         model.offsets[target] = offset
-        model.shapes[target] = sample_quantiles(
-            (outcomes.moves(target) - centre - scale[:, :1] * offset) / scale
-        )
+        errors = move - centre - scale[:, :1] * offset - model.explained(panel, data.rows, target)
+        model.shapes[target] = sample_quantiles(errors / scale)
     if close_shape is not None:
         model.shapes["close"] = np.tile(close_shape, (recipe.horizon, 1))
     return model

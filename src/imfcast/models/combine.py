@@ -50,7 +50,9 @@ def with_networks(model: Fitted, learned: Learned, data: TrainingSet, origins: M
         narrowing[target] = _size(ours[unseen]) / _size(theirs[unseen])
         if model.recipe.training.intervals == "learned":
             # The bands take their shape from all the errors, and their width from those that were out of sample.
-            spreads[target] = fit_spread(panel, rows, errors, outcomes.ranges())
+            spreads[target] = fit_spread(
+                panel, rows, errors - model.baseline.explained(panel, rows, target), outcomes.ranges()
+            )
             narrowing[target] /= _size(ours) / _size(theirs)
     return replace(model, spreads=spreads, narrowing=narrowing)
 
@@ -65,9 +67,11 @@ def _weights(model: Fitted, validation: TrainingSet) -> dict[str, Floats]:
     outcomes, moves = Outcomes(panel, rows), model.network_moves(panel, rows)
     volatility, weights = panel.inputs["volatility"][rows, None], {}
     for target in model.baseline.offsets:
-        actual = outcomes.moves(target) if target == "close" else outcomes.offsets(target)
-        missed = (actual - model.baseline.centre_and_scale(panel, rows, target)[0]) / volatility
-        forecasts = moves[target] / volatility
+        if target == "close":
+            missed = outcomes.moves(target) - model.baseline.centre_and_scale(panel, rows, target)[0]
+        else:
+            missed = outcomes.offsets(target) - model.baseline.day_offset(panel, rows, target)
+        forecasts, missed = moves[target] / volatility, missed / volatility
         weights[target] = np.array(
             [
                 shrinkage(

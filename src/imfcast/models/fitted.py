@@ -47,7 +47,8 @@ class Fitted:
             base, scale = self.baseline.centre_and_scale(panel, rows, target)
             errors = scale[..., None] * shape
             if target in self.spreads:
-                errors = self.spreads[target].quantiles(panel, rows) - base[..., None]
+                offset = base - self.baseline.explained(panel, rows, target)
+                errors = self.spreads[target].quantiles(panel, rows) - offset[..., None]
             centres[target] = base + shrunk.get(target, 0)
             quantiles = centres[target][..., None] + errors * self.narrowing[target][:, None]
             if self.baseline.kind == "range":
@@ -68,7 +69,7 @@ class Fitted:
                 panel, rows, component, self.recipe, self.learned.projection, network
             )
             if component not in self.recipe.groups:
-                moves[component] -= self.baseline.centre_and_scale(panel, rows, component)[0]
+                moves[component] -= self.baseline.day_offset(panel, rows, component)
         return moves | {"close": np.sum([moves[part] for part in self.recipe.groups], axis=0)}
 
     @staticmethod

@@ -75,12 +75,13 @@ class BaselineModel(Model):
 
 
 class ComponentModel(BaselineModel):
-    """PCA, a decomposition, and a network for each component, whose sum is shrunk toward `range`."""
+    """PCA, a decomposition, and a network for each component, whose sum is shrunk toward a baseline."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         method, window = recipe.architecture.method, recipe.decomposition.window
-        self.baseline, self.lead, self.jobs = "range", recipe.lead, recipe.networks
+        self.lead, self.jobs = recipe.lead, recipe.networks
+        self.baseline = "regression" if recipe.extras else "range"
         self.decomposer = Decomposer.of(method, recipe.decomposition, recipe.lead + 1) if method else None
         self.bars_to_fit = window + _MIN_ORIGINS
         self._first_origin = (

@@ -15,6 +15,7 @@ from imfcast.models.prices import BaselineModel, model_of
 from imfcast.notice import Notice
 from imfcast.panel.exogenous import ExogenousInput, read_input, with_extra
 from imfcast.panel.inputs import aligned
+from imfcast.panel.morning import with_morning_extra
 from imfcast.panel.panel import Panel
 from imfcast.pipeline import requirements
 from imfcast.settings.features import Extra
@@ -91,7 +92,11 @@ def noted(series: Instrument, *notices: Notice) -> Instrument:
 
 def with_extras_joined(series: Instrument, recipe: Recipe, exogenous: Exogenous) -> Instrument:
     for extra in recipe.extras:
-        series = with_extra(series, extra, exogenous[extra])
+        given = exogenous[extra]
+        if recipe.morning and isinstance(given, Instrument):
+            series = with_morning_extra(series, extra, given)
+        else:
+            series = with_extra(series, extra, given)
     return series
 
 

@@ -56,6 +56,8 @@ class Run:
         """Start reading a code or a file. `own` is false for an extra's, to which --symbol does not apply."""
         data = self.settings.data if own else self.settings.data.for_extras
         as_of = self.settings.last_backtest_day if self.command == "backtest" else self.settings.as_of
+        if self.settings.morning and not own:
+            as_of = None  # its bars are joined by the moment they became known, which may be days later
         stage = replace(_INGEST, retries=min(data.retries, 1)) if is_code(spec) else _INGEST
         return self.runner.submit(stage, Path(spec).name, spec, data, self.workspace.bars, self.now, as_of)
 

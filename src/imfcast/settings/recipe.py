@@ -82,13 +82,17 @@ class Recipe(Section):
     model: str = Field(
         default=DEFAULT_MODEL,
         description="[pca-][iceemdan-|ceemdan-|eemd-|emd-] and lstm, bilstm, gru or elman, or plug-ins in "
-        "their places; naive, range, garch or arima; or the name of a variant.",
+        "their places; naive, range, garch, arima or regression; or the name of a variant.",
     )
     horizon: int = Field(default=5, ge=1, le=MAX_HORIZON, description="Trading days to forecast.")
     target: tuple[Target, ...] = Field(
         default=("close",), min_length=1, description="The prices to forecast."
     )
     pooled: bool = Field(default=False, description="Train one set of networks on all the symbols together.")
+    morning: bool = Field(
+        default=False,
+        description="Forecast before the next open, with the extra series as they stand by then.",
+    )
     seed: int = Field(default=0, ge=0, lt=2**32, description="The seed of the networks' weights and batches.")
     features: FeatureSettings = Field(default=FeatureSettings(), description="The networks' inputs.")
     decomposition: DecompositionSettings = Field(
@@ -105,6 +109,12 @@ class Recipe(Section):
     training: TrainingSettings = Field(default=TrainingSettings(), description="What a fit sees.")
 
     _split_targets = field_validator("target", mode="before")(split_commas)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_morning_forecasts_the_open_too(cls, values: Any) -> Any:
+        is_morning = isinstance(values, dict) and str(values.get("morning")).lower() == "true"
+        return {"target": ("open", "close")} | values if is_morning else values
 
     @field_serializer("components")
     def _counts_are_whole(self, components: dict[str, dict[str, float]]) -> dict[str, dict[str, Any]]:
@@ -134,7 +144,7 @@ class Recipe(Section):
     @property
     def extras(self) -> tuple[Extra, ...]:
         """Those that the model reads."""
-        return self.features.extras if self.networks else ()
+        return self.features.extras if self.networks or self.model == "regression" else ()
 
     @property
     def groups(self) -> dict[str, list[int]]:
@@ -161,6 +171,8 @@ class Recipe(Section):
 
     def require_valid_model(self) -> None:
         """Raise ValueError unless the name is a model's, and the settings suit it."""
+        if self.model == "regression" and not self.extras:
+            raise ValueError("the model regression needs features.extras to regress on")
         if self.model in BASELINES:
             return
         cell, window = self.architecture.cell, self.decomposition.window
