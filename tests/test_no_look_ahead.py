@@ -118,6 +118,6 @@ def test_a_symbol_that_ends_early_is_not_forecast_by_a_pool_that_has_seen_later_
 
 
 def test_where_a_long_file_starts_does_not_matter():
-    bars = autoregressive(1100, seed=3)[0]
+    bars = autoregressive(1400, seed=3)[0]
     whole, cut = (imfcast.forecast(bars.iloc[first:], settings=config(features={})) for first in (0, 300))
     pd.testing.assert_frame_equal(whole, cut, rtol=1e-6)

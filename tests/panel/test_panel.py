@@ -80,5 +80,5 @@ def test_a_network_can_look_back_120_days_and_needs_no_indicators():
         imfcast.backtest(b, None, bars.index[-2], settings=settings).raw_forecast[0] for b in (bars, older)
     )
     assert np.isfinite(one) and one != two
-    with pytest.raises(imfcast.SettingsError, match="needs a longer decomposition.window"):
+    with pytest.raises(imfcast.SettingsError, match=r"needs a longer decomposition\.window"):
         imfcast.forecast(bars, settings=settings | {"decomposition": {"window": 64}})

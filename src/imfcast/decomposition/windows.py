@@ -29,6 +29,10 @@ class Decomposer:
         return cls(method, settings.model_copy(update={"bands": ()}), days, registry.digest_of(method))
 
 
+def component_names(count: int) -> list[str]:
+    return [*(f"imf{k}" for k in range(1, count)), "residue"]
+
+
 def trailing_windows(close: Floats, ends: Ints, length: int) -> Floats:
     """(end, length): the log prices up to each of these bars, less the last.
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument, adjusted
-from imfcast.decomposition.windows import Decomposer, decompose_windows, trailing_windows
+from imfcast.decomposition.windows import Decomposer, component_names, decompose_windows, trailing_windows
 from imfcast.errors import DataError
 from imfcast.settings.recipe import DecompositionSettings
 
@@ -31,7 +32,7 @@ class Study:
     series: Instrument
     close: pd.Series  # adjusted, in the last day's terms
     modes: pd.DataFrame  # by date, the whole series' IMFs and residue; they have looked ahead
-    summary: pd.DataFrame  # by part: period in days, and variance_share
+    summary: pd.DataFrame  # by part: period in days, variance_share and sample_entropy
     revisions: Revisions
 
     @property
@@ -50,15 +51,26 @@ def study_of(series: Instrument, settings: DecompositionSettings) -> Study:
         )
     close = adjusted(series.bars)["close"] / series.bars["factor"].iloc[-1]
     rows = iceemdan(close, settings.trials, settings.epsilon, settings.seed, snr=settings.snr)
-    modes = pd.DataFrame(rows.T, close.index, _names(len(rows)))
+    modes = pd.DataFrame(rows.T, close.index, component_names(len(rows)))
     variances = modes.var()
     periods = [*map(mean_period, rows[:-1]), np.nan]
     summary = pd.DataFrame({"period": periods, "variance_share": variances / (variances.sum() or 1.0)})
+    summary["sample_entropy"] = [sample_entropy(row) for row in rows]
     return Study(series, close, modes, summary, revisions_of(close, settings))
 
 
-def _names(count: int) -> list[str]:
-    return [*(f"imf{k}" for k in range(1, count)), "residue"]
+def sample_entropy(mode: Floats, length: int = 2, tolerance: float = 0.2) -> float:
+    """Richman and Moorman's (2000): 0 for a regular series, and about 2.2 for white noise.
+
+    It is minus the log of the chance that two stretches of `length` days which stay within `tolerance` standard
+    deviations of each other do so for one more day.
+    """
+    from scipy.spatial import KDTree
+
+    stretches = sliding_window_view(mode, length + 1)
+    trees = (KDTree(stretches[:, :days]) for days in (length, length + 1))
+    shorter, longer = (tree.count_neighbors(tree, tolerance * mode.std(), np.inf) - tree.n for tree in trees)
+    return float(np.log(shorter / longer)) if longer else np.nan
 
 
 def mean_period(mode: Floats) -> float:
@@ -75,7 +87,7 @@ def revisions_of(close: pd.Series, settings: DecompositionSettings) -> Revisions
     parts[:, -1] += np.log(prices[-days:] / prices[-1])[
         :, None
     ]  # each window is relative to its own last close
-    first, names, dates = parts[:, :, -1], _names(parts.shape[1]), close.index[-days:]
+    first, names, dates = parts[:, :, -1], component_names(parts.shape[1]), close.index[-days:]
     deviation = parts[-1, :, -len(prices) :].std(axis=1)
     sizes = {
         lag: np.sqrt(np.mean((parts[lag:, :, -1 - lag] - first[:-lag]) ** 2, axis=0))

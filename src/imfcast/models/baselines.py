@@ -27,6 +27,7 @@ from imfcast.panel.panel import Panel
 from imfcast.settings.recipe import MIN_LEAD, Recipe
 
 _FLOOR = 1e-4
+_ENOUGH_DAYS = 200  # to calibrate bands on
 # These fits import scipy and statsmodels and change the warning filters; neither is safe in two threads.
 _fitting = threading.Lock()
 
@@ -49,6 +50,14 @@ class Baseline:
     def explained(self, panel: Panel, rows: Ints, target: str) -> Floats:
         """The extra inputs' share of the centre."""
         return self.regression.moves(panel, rows, target) if self.regression else np.zeros(1)
+
+    def unexplained(self, moves: Floats, panel: Panel, rows: Ints, target: str) -> Floats:
+        """What the extra inputs leave of the moves. The days without them would only widen the bands."""
+        if self.regression is None:
+            return moves
+        observed = self.regression.observed(panel, rows)[:, None]
+        left = moves - self.explained(panel, rows, target)
+        return np.where(observed, left, np.nan) if observed.sum() >= _ENOUGH_DAYS else left
 
     def day_offset(self, panel: Panel, rows: Ints, target: str) -> Floats:
         """(row, step): the target's centre, from the centre of the close of the day before."""
@@ -168,7 +177,7 @@ def fit_baseline(kind: str, data: TrainingSet, recipe: Recipe) -> Baseline:
         if kind == "range" and target != "close":
             offset = np.nanmean(outcomes.offsets(target) / scale[:, :1], axis=0)
         model.offsets[target] = offset
-        errors = move - centre - scale[:, :1] * offset - model.explained(panel, data.rows, target)
+        errors = model.unexplained(move, panel, data.rows, target) - centre - scale[:, :1] * offset
         model.shapes[target] = sample_quantiles(errors / scale)
     if close_shape is not None:
         model.shapes["close"] = np.tile(close_shape, (recipe.horizon, 1))

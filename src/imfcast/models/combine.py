@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from imfcast.arrays import Days, Floats, Mask
+from imfcast.arrays import Days, Floats
 from imfcast.models.fitted import Fitted, Learned
 from imfcast.models.model import TrainingSet
 from imfcast.models.spread import fit_spread
@@ -31,11 +31,12 @@ def shrinkage(forecasts: Floats, actual: Floats, days: Days, overlap: int) -> fl
     return min(gain / size, 1.0) / (1 + doubt**2)
 
 
-def with_networks(model: Fitted, learned: Learned, data: TrainingSet, origins: Mask) -> Fitted:
-    """The baseline `model` with networks added. `origins` marks the rows of `data` that have components."""
-    weights = _weights(replace(model, learned=learned), replace(data, rows=data.rows[origins]).validation)
+def with_networks(model: Fitted, learned: Learned, data: TrainingSet, decomposed: TrainingSet) -> Fitted:
+    """The baseline `model` with networks added. `decomposed` has the rows of `data` that have components."""
+    weights = _weights(replace(model, learned=learned), decomposed.validation)
     model = replace(model, learned=replace(learned, weights=weights))
-    panel, rows, outcomes = data.panel, data.rows, Outcomes(data.panel, data.rows)
+    panel, rows = data.panel, np.union1d(data.older, data.rows)
+    outcomes, origins = Outcomes(panel, rows), np.isin(rows, decomposed.rows)
     shifts = {}
     if np.any(list(weights.values())):
         shifts = model.shifts(model.network_moves(panel, rows[origins]), weights)
@@ -50,9 +51,8 @@ def with_networks(model: Fitted, learned: Learned, data: TrainingSet, origins: M
         narrowing[target] = _size(ours[unseen]) / _size(theirs[unseen])
         if model.recipe.training.intervals == "learned":
             # The bands take their shape from all the errors, and their width from those that were out of sample.
-            spreads[target] = fit_spread(
-                panel, rows, errors - model.baseline.explained(panel, rows, target), outcomes.ranges()
-            )
+            unexplained = model.baseline.unexplained(errors, panel, rows, target)
+            spreads[target] = fit_spread(panel, rows, unexplained, outcomes.ranges())
             narrowing[target] /= _size(ours) / _size(theirs)
     return replace(model, spreads=spreads, narrowing=narrowing)
 

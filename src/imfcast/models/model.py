@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -35,11 +35,13 @@ class TrainingSet:
     train_end: date
     stop_end: date
     cutoff: date
+    older: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # rows that only the intervals learn from
 
     def until(self, day: date) -> "TrainingSet":
         """The targets that arrive later go with the bars, which embargoes them."""
         rows = self.rows[self.rows < self.panel.position(day)]
-        return replace(self, panel=self.panel.known_on(day), rows=rows, cutoff=day)
+        older = self.older[self.older < self.panel.position(day)]
+        return replace(self, panel=self.panel.known_on(day), rows=rows, cutoff=day, older=older)
 
     def after(self, day: date) -> "TrainingSet":
         return replace(self, rows=self.rows[self.rows >= self.panel.position(day)])

@@ -35,6 +35,7 @@ class BaselineModel(Model):
         self.bars_to_fit = self.bars_to_predict = MIN_BARS
         # The rows before an origin that predicting from it reads. GARCH and ARIMA replay all since their fit.
         self.lead = recipe.training.origins
+        self.older = 0  # bars before a fit's origins that its intervals learn from too
 
     def identity(self, stage: str) -> object:
         return None if stage == "features" else self.recipe
@@ -54,7 +55,9 @@ class BaselineModel(Model):
         rows = np.flatnonzero((bars >= MIN_BARS) & (panel.bar_number >= first))
         days = panel.origins[np.intersect1d(rows, self.origins(panel))]
         train_end, stop_end = (days[int(share * len(days))].item() for share in _BLOCK_ENDS)
-        return TrainingSet(panel, rows, train_end, stop_end, cutoff)
+        oldest = np.maximum(first - self.older, self.recipe.lead)
+        older = np.flatnonzero((panel.bar_number >= oldest) & (panel.bar_number < first))
+        return TrainingSet(panel, rows, train_end, stop_end, cutoff, older)
 
     def combine(
         self, data: TrainingSet, projection: Projection | None, results: Mapping[str, Network]
@@ -83,6 +86,7 @@ class ComponentModel(BaselineModel):
         self.lead, self.jobs = recipe.lead, recipe.networks
         self.baseline = "regression" if recipe.extras else "range"
         self.decomposer = Decomposer.of(method, recipe.decomposition, recipe.lead + 1) if method else None
+        self.older = recipe.training.origins if recipe.training.intervals == "learned" else 0
         self.bars_to_fit = window + _MIN_ORIGINS
         self._first_origin = (
             MIN_BARS if recipe.pooled else window
@@ -107,8 +111,7 @@ class ComponentModel(BaselineModel):
         return with_network_inputs(panel, self.recipe)
 
     def origins(self, panel: Panel) -> Ints:
-        first_row = (panel.traded & ~panel.member).sum(axis=0)[panel.column]
-        return np.flatnonzero(panel.bar_number >= np.maximum(first_row + self.lead, self._first_origin - 1))
+        return np.flatnonzero(panel.inputs["is_origin"] & (panel.bar_number >= self._first_origin - 1))
 
     def tested(self, panel: Panel, fold: Fold) -> Ints:
         return np.intersect1d(super().tested(panel, fold), self.origins(panel))
@@ -133,8 +136,7 @@ class ComponentModel(BaselineModel):
     ) -> Fitted:
         assert projection is not None
         baseline = replace(super().combine(data, None, {}), plugins=self.recipe.architecture.digest)
-        origins = np.isin(data.rows, self.origins(data.panel))
-        return with_networks(baseline, Learned(projection, dict(results), {}), data, origins)
+        return with_networks(baseline, Learned(projection, dict(results), {}), data, self.decomposed(data))
 
 
 def model_of(recipe: Recipe) -> BaselineModel:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imfcast.arrays import Floats, Ints, times
+from imfcast.arrays import Floats, Ints, Mask, times
 from imfcast.panel.panel import Panel
 
 _RIDGE = 10.0
@@ -25,6 +25,9 @@ class Regression:
     def moves(self, panel: Panel, rows: Ints, target: str) -> Floats:
         """(row, step), as log returns from the origin's close."""
         return times(self._standardised(_inputs(panel, rows, self.columns)), self.slopes[target])
+
+    def observed(self, panel: Panel, rows: Ints) -> Mask:
+        return np.all([np.isfinite(panel.quoted(name, rows)) for name in self.columns], axis=0)
 
     def _standardised(self, inputs: Floats) -> Floats:
         """A missing value counts as the mean."""

@@ -7,6 +7,8 @@ from datetime import date, timedelta
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from imfcast.data.instrument import Instrument
 from imfcast.data.symbols import exchange_of
 from imfcast.errors import DataError, SettingsError
@@ -60,12 +62,17 @@ class Plan:
 
     def start(self, series: Instrument) -> int:
         """The first bar that any fold reads."""
-        if not self.refits:
-            return max(0, requirements.bars_until(series, self.folds[0].cutoff) - 1 - self.model.lead)
-        return requirements.first_row(series, self.recipe, self.folds[0].cutoff)
+        lead = self.recipe.lead + self.model.older if self.refits else self.model.lead
+        return max(self._first_origin(series) - lead, 0)
+
+    def _first_origin(self, series: Instrument) -> int:
+        origins = self.recipe.training.origins if self.refits else 1
+        return max(requirements.bars_until(series, self.folds[0].cutoff) - origins, self.recipe.lead)
 
     def panel(self) -> Panel:
-        return aligned(self.pool, [self.start(series) for series in self.pool], self.recipe)
+        panel = aligned(self.pool, [self.start(series) for series in self.pool], self.recipe)
+        firsts = np.array([self._first_origin(series) for series in self.pool])
+        return panel.with_inputs({"is_origin": panel.bar_number >= firsts[panel.column]})
 
     def known_until(self, fold: Fold) -> date:
         """The last day that a fit sees. When one market of a pool closes, another's bar of that date may be unknown."""

@@ -23,11 +23,6 @@ def bars_until(series: Instrument, day: date) -> int:
     return int(np.searchsorted(series.bars.index, np.datetime64(day), side="right"))
 
 
-def first_row(series: Instrument, recipe: Recipe, cutoff: date) -> int:
-    """The first bar that a fit up to `cutoff` reads."""
-    return max(0, bars_until(series, cutoff) - recipe.training.origins - recipe.lead)
-
-
 def require_usable(series: Instrument, recipe: Recipe, cutoff: date) -> None:
     """Refuse a series that no model could forecast from `cutoff`."""
     count = bars_until(series, cutoff)
@@ -36,7 +31,7 @@ def require_usable(series: Instrument, recipe: Recipe, cutoff: date) -> None:
             f"{series.symbol} has too short a history: {count} bars up to {cutoff}. "
             f"Give at least {MIN_BARS}, and {bars_needed(recipe)} for {recipe.model}."
         )
-    used = series.bars.iloc[first_row(series, recipe, cutoff) : count]
+    used = series.bars.iloc[max(count - recipe.training.origins - recipe.lead, 0) : count]
     if used["close"].iloc[-MIN_BARS:].nunique() == 1:
         raise DataError(
             f"{series.symbol} has a constant close of {used['close'].iloc[-1]:g} in its last {MIN_BARS} bars, "

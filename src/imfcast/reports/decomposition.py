@@ -57,6 +57,7 @@ def _summary(study: Study) -> Table:
             terms.part_name(row.Index),
             figure(row.period, ",.1f"),
             replace(figure(row.variance_share, ".2%"), bar=row.variance_share),
+            figure(row.sample_entropy, ".2f"),
         ]
         for row in study.summary.itertuples()
     ]
@@ -65,11 +66,14 @@ def _summary(study: Study) -> Table:
             terms.COMPONENT,
             Notice("Period, trading days", "平均周期（交易日）"),
             Notice("Variance share", "方差占比"),
+            Notice("Sample entropy", "样本熵"),
         ],
         rows,
         caption=Notice(
-            "The period is twice the days per zero crossing. A share is of the sum of the components' variances.",
-            "平均周期为相邻过零点间隔的两倍。方差占比的分母是各分量的方差之和。",
+            "The period is twice the days per zero crossing. A share is of the sum of the components' variances. "
+            "IMFs of like sample entropy are the ones to add up with decomposition.bands.",
+            "平均周期为相邻过零点间隔的两倍。方差占比的分母是各分量的方差之和。"
+            "样本熵相近的 IMF 适合用 decomposition.bands 合并。",
         ),
     )
 

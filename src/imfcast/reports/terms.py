@@ -54,6 +54,8 @@ def target_title(target: str) -> Notice:
 
 def part_name(part: str) -> Text:
     named = {"residue": Notice("Residue", "残差项"), "series": Notice("Whole series", "整个序列")}
+    if part.startswith("band"):
+        return Notice(f"Band {part[4:]}", f"频段 {part[4:]}")
     return named.get(part, part.replace("imf", "IMF "))
 
 
