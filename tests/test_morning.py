@@ -94,7 +94,10 @@ def settings(tmp_path):
 @pytest.mark.filterwarnings("ignore::imfcast.ImfcastWarning")
 def test_a_morning_has_the_skill_of_the_regression_and_narrower_bands_and_an_evening_has_none(settings):
     chosen = settings() | {"backtest": {"refit_every": 500}}
-    tables = [imfcast.backtest({INDEX: BARS}, "lstm", target="open", settings=chosen, morning=m) for m in (True, False)]
+    tables = [
+        imfcast.backtest({INDEX: BARS}, "lstm", target="open", settings=chosen, morning=m)
+        for m in (True, False)
+    ]
     morning, evening = (imfcast.score(table).set_index("model") for table in tables)
     assert morning.rmse_vs_naive["lstm"] < 0.45
     assert morning.rmse["lstm"] < 1.02 * morning.rmse["regression"]
@@ -108,7 +111,9 @@ def test_a_morning_has_the_skill_of_the_regression_and_narrower_bands_and_an_eve
 def test_a_forecast_sees_new_york_up_to_its_own_moment_and_no_further(settings, morning, first_unseen):
     def forecast(changed_from):
         closes = NEW_YORK.mul(np.where(NEW_YORK.index >= changed_from, 1.03, 1), axis=0)
-        return imfcast.forecast({INDEX: BARS}, 2, model="lstm", as_of="2024-09-30", settings=settings(closes), morning=morning)
+        return imfcast.forecast(
+            {INDEX: BARS}, 2, model="lstm", as_of="2024-09-30", settings=settings(closes), morning=morning
+        )
 
     plain = forecast("2030-01-01")
     assert set(plain.target) == ({"open", "close"} if morning else {"close"})

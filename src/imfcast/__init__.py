@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 from imfcast.errors import DataError, ImfcastError, ImfcastWarning, InputError, ServiceError, SettingsError
 
 if TYPE_CHECKING:
+    from imfcast.analysis.holdings import score_risk
+    from imfcast.analysis_api import risk, touch
     from imfcast.api import backtest, forecast
     from imfcast.data.load import read_bars
     from imfcast.decomposition.iceemdan import iceemdan
+    from imfcast.decomposition.rolling import rolling_components
+    from imfcast.evaluation.ablation import ablation
     from imfcast.evaluation.scores import score
     from imfcast.market_api import rank, read_market, score_ranks, simulate
     from imfcast.registry import register_decomposition, register_network
@@ -17,13 +21,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "DataError", "ImfcastError", "ImfcastWarning", "InputError", "ServiceError", "Settings", "SettingsError",
-    "backtest", "forecast", "iceemdan", "rank", "read_bars", "read_market", "register_decomposition",
-    "register_network", "score", "score_ranks", "simulate",
+    "ablation", "backtest", "forecast", "iceemdan", "rank", "read_bars", "read_market", "register_decomposition",
+    "register_network", "risk", "rolling_components", "score", "score_ranks", "score_risk", "simulate", "touch",
 ]  # fmt: skip
 
 # Imported on first use, so that `imfcast --help` does not wait for pandas and numba.
 _HOMES = {
     "Settings": "settings.run",
+    "ablation": "evaluation.ablation",
     "backtest": "api",
     "forecast": "api",
     "iceemdan": "decomposition.iceemdan",
@@ -32,9 +37,13 @@ _HOMES = {
     "read_market": "market_api",
     "register_decomposition": "registry",
     "register_network": "registry",
+    "risk": "analysis_api",
+    "rolling_components": "decomposition.rolling",
     "score": "evaluation.scores",
     "score_ranks": "market_api",
+    "score_risk": "analysis.holdings",
     "simulate": "market_api",
+    "touch": "analysis_api",
 }
 
 

@@ -33,16 +33,37 @@ def forecast(
     *,
     settings: Config = None,
     pooled: bool | None = None,
+    morning: bool | None = None,
 ) -> pd.DataFrame:
-    """The forecast table from the last bar up to `as_of`, for a DataFrame of bars or a dict of them by symbol.
+    """Forecast the next trading days from the last bar.
 
-    An argument left out comes from `settings`, the settings model or a TOML file, and otherwise is: 5 steps of
-    the close, by "pca-iceemdan-lstm", with seed 0.
+    Parameters
+    ----------
+    bars
+        A DataFrame with a date index or column and open, high, low, close and volume, or a dict of them by symbol.
+    horizon, target, model, seed
+        By default 5 steps of the close, by "pca-iceemdan-lstm", with seed 0.
+    as_of
+        Forecast as on this evening, seeing nothing later.
+    settings
+        A `Settings`, a dict of the same shape, or a TOML file. An argument that is given overrides it.
+    pooled
+        Train one model on all the symbols.
+    morning
+        Forecast before the next open, with the extra series as they stand by then.
+
+    Returns
+    -------
+    The forecast table: a row for each symbol, target and step, with the centre and the 50, 80 and 95% intervals.
+
+    Examples
+    --------
+    >>> imfcast.forecast(imfcast.read_bars("sample:sp500"), target="close,high")
     """
     flags = {"horizon": horizon, "target": target, "model": model, "seed": seed, "pooled": pooled}
-    chosen = load_settings(settings, flags | {"as_of": day_of(as_of, "as_of")})
-    pool = _pool(bars, chosen, chosen.as_of)
-    return joined(_run(plan_forecast(pool, chosen, _exogenous(chosen, [chosen.model])), chosen))
+    chosen = load_settings(settings, flags | {"morning": morning, "as_of": day_of(as_of, "as_of")})
+    pool = pool_of(bars, chosen, chosen.as_of)
+    return joined(run(plan_forecast(pool, chosen, exogenous_of(chosen, [chosen.model])), chosen))
 
 
 def backtest(
@@ -55,18 +76,39 @@ def backtest(
     *,
     settings: Config = None,
     pooled: bool | None = None,
+    morning: bool | None = None,
+    ablate: bool | None = None,
 ) -> pd.DataFrame:
-    """The forecast table of a walk-forward backtest, which always includes naive. Pass it to `score`.
+    """Walk forward through the past, refitting on what was known and forecasting every day.
 
-    `test_start` is the first date that is forecast. An argument left out comes from `settings`, and otherwise
-    is: 1 step of the close, by "pca-iceemdan-lstm", over the last 252 bars, with seed 0.
+    Parameters
+    ----------
+    bars, target, seed, settings, pooled, morning
+        As for `forecast`.
+    models
+        Those to compare. Naive is always added.
+    test_start
+        The first date that is forecast. By default the last 252 bars are.
+    horizon
+        By default 1.
+    ablate
+        Also run the first model with each of its parts taken out. Pass the result to `ablation`.
+
+    Returns
+    -------
+    The forecast table with `actual`, `raw_forecast` and `weight`. Pass it to `score`.
+
+    Examples
+    --------
+    >>> imfcast.score(imfcast.backtest(bars, ["pca-iceemdan-lstm", "garch"], test_start="2024-01-02"))
     """
     flags: dict[str, Any] = {"horizon": horizon, "target": target, "seed": seed, "pooled": pooled}
     flags |= {"backtest.models": models, "backtest.test_start": day_of(test_start, "test_start")}
+    flags |= {"morning": morning, "backtest.ablate": ablate}
     chosen = load_settings(settings, flags | {"backtest.seeds": 1}, defaults={"horizon": 1})
-    pool = _pool(bars, chosen, chosen.last_backtest_day)
-    plans = plan_backtest(pool, chosen, _exogenous(chosen, backtest_models(chosen)))
-    return joined(_run(plans, chosen), BACKTEST_COLUMNS)
+    pool = pool_of(bars, chosen, chosen.last_backtest_day)
+    plans = plan_backtest(pool, chosen, exogenous_of(chosen, backtest_models(chosen)))
+    return joined(run(plans, chosen), BACKTEST_COLUMNS)
 
 
 def day_of(value: str | date | None, name: str) -> date | None:
@@ -76,13 +118,13 @@ def day_of(value: str | date | None, name: str) -> date | None:
         raise SettingsError(f"{name} is {value!r}, which is no date. Write it like 2024-01-31.") from None
 
 
-def _pool(bars: Bars, settings: Settings, as_of: date | None) -> list[Instrument]:
+def pool_of(bars: Bars, settings: Settings, as_of: date | None) -> list[Instrument]:
     if not isinstance(bars, Mapping):
         return [from_frame(bars, None, settings.data, as_of)]
     return [from_frame(frame, str(symbol), settings.data, as_of) for symbol, frame in bars.items()]
 
 
-def _exogenous(settings: Settings, models: Sequence[str]) -> Exogenous:
+def exogenous_of(settings: Settings, models: Sequence[str]) -> Exogenous:
     plain = settings.data.for_extras
 
     def load(spec: str) -> list[Instrument]:
@@ -95,7 +137,7 @@ def _exogenous(settings: Settings, models: Sequence[str]) -> Exogenous:
     return read_exogenous(settings, models, load)
 
 
-def _run(plans: Sequence[Plan], settings: Settings) -> list[pd.DataFrame]:
+def run(plans: Sequence[Plan], settings: Settings) -> list[pd.DataFrame]:
     """The table of each fold."""
     for message in dict.fromkeys(
         notice.en for plan in plans for series in plan.pool for notice in series.notices

@@ -82,7 +82,9 @@ def test_a_level_has_the_chance_that_it_is_given():
 @pytest.mark.parametrize("correlation", [0, 0.8])
 def test_the_books_risk_is_that_of_its_normal_returns(correlation):
     bars = stocks(correlation, 1300)
-    table = imfcast.risk(bars, {symbol: 1000 / frame.close.iloc[-1] for symbol, frame in bars.items()}, settings=RANGE)
+    table = imfcast.risk(
+        bars, {symbol: 1000 / frame.close.iloc[-1] for symbol, frame in bars.items()}, settings=RANGE
+    )
     assert list(table.columns) == ["origin", "step", "level", "value", "var", "es", "actual"]
     assert table.value.to_numpy() == pytest.approx(3000) and table.actual.isna().all()
     deviation, z = 10 * np.sqrt((3 + 6 * correlation) * table.step), stats.norm.ppf(table.level)
@@ -102,12 +104,16 @@ def test_a_split_is_no_loss_a_suspended_holding_stays_and_later_bars_change_no_r
     assert row.value == pytest.approx(100 * bars["A"].close.iloc[389] + 200 * bars["B"].close.iloc[387])
     assert row.actual == pytest.approx(100 * -bars["A"].close.diff().iloc[390])
     earlier = imfcast.risk(given_bars, holdings, 2, days[389], days[385], settings=RANGE)
-    pd.testing.assert_frame_equal(earlier.drop(columns="actual"), table.drop(columns="actual").iloc[: len(earlier)])
+    pd.testing.assert_frame_equal(
+        earlier.drop(columns="actual"), table.drop(columns="actual").iloc[: len(earlier)]
+    )
 
 
 def test_the_value_at_risk_is_scored_beside_both_usual_rules():
     bars = stocks(0.5, 700)
-    table = imfcast.risk(bars, {"A": 1, "B": 1}, 1, test_start=bars["A"].index[400], baselines=True, settings=RANGE)
+    table = imfcast.risk(
+        bars, {"A": 1, "B": 1}, 1, test_start=bars["A"].index[400], baselines=True, settings=RANGE
+    )
     scores = imfcast.score_risk(table).query("level == 0.95").set_index("model")
     assert set(scores.index) == {"paths", "historical simulation", "RiskMetrics"}
     assert scores.passed.to_numpy() == pytest.approx(0.05, abs=0.03)

@@ -17,9 +17,9 @@ def test_an_ablation_finds_the_one_part_that_holds_the_signal():
     chosen = QUICK | {"features": {"extras": extras}, "backtest": {"refit_every": 500}}
     table = imfcast.backtest(bars, settings=chosen, ablate=True)
     found = imfcast.ablation(table).set_index("part")
-    assert found.index.tolist() == ["pca", "decomposition", "indicators", "mood", "other"]
-    assert found.index[found.verdict == "helps"].tolist() == ["mood"]
-    assert found.rmse["mood"] == pytest.approx(0.5**0.5, abs=0.08)
+    assert found.index.tolist() == ["pca", "decomposition", "indicators", "extra-mood", "extra-other"]
+    assert found.index[found.verdict == "helps"].tolist() == ["extra-mood"]
+    assert found.rmse["extra-mood"] == pytest.approx(0.5**0.5, abs=0.08)
     assert table[table.model != "naive"].groupby("model").raw_forecast.sum().nunique() == 6
 
 
@@ -47,7 +47,9 @@ def test_a_component_is_scored_against_no_change():
 def test_sample_entropy_is_that_of_its_definition(seed):
     x = np.random.default_rng(seed).integers(0, 4, 80).astype(float)
     pairs = [(i, j) for i in range(78) for j in range(i)]
-    shorter, longer = (sum(np.abs(x[i : i + m] - x[j : j + m]).max() <= 0.2 * x.std() for i, j in pairs) for m in (2, 3))
+    shorter, longer = (
+        sum(np.abs(x[i : i + m] - x[j : j + m]).max() <= 0.2 * x.std() for i, j in pairs) for m in (2, 3)
+    )
     assert sample_entropy(x) == pytest.approx(-np.log(longer / shorter))
 
 

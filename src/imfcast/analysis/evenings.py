@@ -30,6 +30,7 @@ def evenings(
         raise SettingsError(
             "Touches and the risk of holdings need a forecast of the close. Add it to target."
         )
+    table = table[table["symbol"].isin([series.symbol for series in pool])]
     days = sorted(table["origin"].unique())
     sampler = PathSampler(pool, int(table["step"].max()), days[0].date(), seed)
     latest: dict[str, pd.DataFrame] = {}
@@ -39,6 +40,11 @@ def evenings(
             forecasts = {series.symbol: latest[series.symbol] for series in pool if series.symbol in latest}
             origins = {symbol: own["origin"].iloc[0] for symbol, own in forecasts.items()}
             yield Evening(origin, sampler.sample(origin.date(), forecasts), origins)
+
+
+def own_evening(series: Instrument, table: pd.DataFrame, seed: int) -> Evening:
+    """One symbol's paths, which then do not depend on what else is forecast."""
+    return next(evenings([series], table, seed, last_only=True))
 
 
 def touches(evening: Evening, prices: Mapping[str, Sequence[float]]) -> pd.DataFrame:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from imfcast.analysis.evenings import Evening
+from imfcast.analysis.evenings import Evening, evenings
 from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.symbols import kind_of
@@ -55,8 +55,22 @@ class Book:
         """Adjusted, so that a split is no loss. A suspended holding stays at its last close."""
         return pd.DataFrame({series.symbol: adjusted(series.bars)["close"] for series in self.pool}).ffill()
 
-    def risk(self, evening: Evening) -> pd.DataFrame:
-        return self._table(evening, self._losses(evening).sum(axis=0))
+    def risk(self, evening: Evening, baselines: bool = False) -> pd.DataFrame:
+        """RISK_COLUMNS. `baselines` adds the rows of the two usual rules, and a column `model`."""
+        table = self._table(evening, self._losses(evening).sum(axis=0))
+        if not baselines:
+            return table
+        rules = [
+            self._table(evening, losses).assign(model=name) for name, losses in self._rules(evening).items()
+        ]
+        return pd.concat([table.assign(model="paths"), *rules], ignore_index=True)
+
+    def walk(self, table: pd.DataFrame, seed: int, baselines: bool = False) -> pd.DataFrame:
+        """`risk` for each evening of one model's backtest, if it has a forecast from each holding's last bar."""
+        if untested := set(self.shares.index) - set(table["symbol"]):
+            raise DataError(f"The holding {untested.pop()} has no forecast on the test days. Leave it out.")
+        whole = (found for found in evenings(self.pool, table, seed) if self._is_current(found))
+        return pd.concat([self.risk(evening, baselines) for evening in whole], ignore_index=True)
 
     def actual(self, origin: pd.Timestamp, values: Floats, horizon: int) -> Floats:
         """(step,): what holdings of these values lost after that evening; NaN until it is known."""
@@ -83,19 +97,21 @@ class Book:
         }
         holdings = pd.DataFrame(columns)
         beta = float(holdings["beta"] @ holdings["weight"])
-        return BookRisk(self.risk(evening), holdings, beta, self.benchmark, tuple(self._notices(evening)))
+        return BookRisk(self.risk(evening), holdings, beta, self.benchmark, tuple(self.notices(evening)))
 
-    def baselines(self, evening: Evening) -> pd.DataFrame:
-        """The two usual rules, with a column `model`."""
+    def _rules(self, evening: Evening) -> dict[str, Floats]:
+        """Losses by (scenario, step)."""
         values, steps = self._values(evening), np.arange(1, self._horizon(evening) + 1)
         past = [
             self._returns(evening.origin, step).tail(_YEAR).fillna(0).to_numpy() @ -values for step in steps
         ]
         weights = _DECAY ** np.arange(len(past[0]))[::-1]
         deviation = np.sqrt(np.average(past[0] ** 2, weights=weights) * steps)
-        normal = np.array([NormalDist().inv_cdf((k + 0.5) / 2000) for k in range(2000)])
-        rules = {"historical simulation": np.column_stack(past), "RiskMetrics": np.outer(normal, deviation)}
-        return pd.concat([self._table(evening, losses).assign(model=name) for name, losses in rules.items()])
+        normal = ndtri(np.linspace(0, 1, 10_001)[1:-1])
+        return {"historical simulation": np.column_stack(past), "RiskMetrics": np.outer(normal, deviation)}
+
+    def _is_current(self, evening: Evening) -> bool:
+        return all(evening.origins.get(s.symbol) == s.bars.index.asof(evening.origin) for s in self.pool)
 
     def _returns(self, origin: pd.Timestamp, days: int) -> pd.DataFrame:
         return self._closes.loc[:origin].tail(_YEAR + days).pct_change(days)
@@ -120,21 +136,22 @@ class Book:
                 records.append((evening.origin, step, level, values.sum(), var, own[own >= var].mean(), lost))
         return pd.DataFrame(records, columns=RISK_COLUMNS)
 
-    def _notices(self, evening: Evening) -> Iterable[Notice]:
+    def notices(self, evening: Evening) -> Iterable[Notice]:
         for series in self.pool:
             symbol, day = series.symbol, f"{evening.origins[series.symbol]:%Y-%m-%d}"
             if evening.origins[symbol] < evening.origin:
                 yield Notice(
                     f"The holding {symbol} has not traded since {day}. It counts at that close, with the risk of an "
                     "ordinary day; it may reopen much further away.",
-                    f"持仓 {symbol} 自 {day} 起没有交易，按当日收盘价估值，风险按普通交易日计算；复牌时的变动可能大得多。",
+                    f"持仓 {symbol} 自 {day} 起没有交易，按当日收盘价估值，风险按普通交易日计算；"
+                    "复牌时的变动可能大得多。",
                 )
             steps = (
                 series.bars["factor"].loc[: evening.origin].tail(_RECENT_BARS + 1).pct_change().dropna() + 1
             )
             for when, step in steps[np.abs(np.log(steps)) > np.log(_SPLIT)].items():
                 yield Notice(
-                    f"Each share of {symbol} became about {step:.2f} on {when:%Y-%m-%d}. Check its number in [holdings].",
+                    f"Each share of {symbol} became about {step:.2f} on {when:%Y-%m-%d}. Check [holdings].",
                     f"{symbol} 于 {when:%Y-%m-%d} 每股约变为 {step:.2f} 股，请核对 [holdings] 中的股数。",
                 )
 

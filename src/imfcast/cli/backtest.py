@@ -22,6 +22,10 @@ def backtest(
     horizon: options.Horizon = None,
     target: options.Target = None,
     seeds: options.Seeds = None,
+    ablate: Annotated[
+        bool,
+        Option("--ablate", help="Run the first model with each part taken out, and show what each adds."),
+    ] = False,
     pooled: options.Pooled = False,
     morning: options.Morning = False,
     symbol: options.Symbol = None,
@@ -42,7 +46,7 @@ def backtest(
         "watchlist": series or None, "backtest.models": models, "backtest.start": start, "backtest.end": end,
         "backtest.test_start": test_start, "backtest.seeds": seeds, "horizon": horizon, "target": target,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
-        "morning": morning or None,
+        "morning": morning or None, "backtest.ablate": ablate or None,
     }  # fmt: skip
     config = config if series else config_or_default(config)
     settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})

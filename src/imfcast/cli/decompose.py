@@ -80,7 +80,12 @@ def _say_study(study: "Study") -> None:
     title = " ".join(filter(None, [series.symbol, series.name]))
     say(f"\n{title}: ICEEMDAN of the close, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}, {len(days)} days")
     lines = [
-        [row.Index, number(row.period, ".1f"), number(row.variance_share, ".2%"), number(row.sample_entropy, ".2f")]
+        [
+            row.Index,
+            number(row.period, ".1f"),
+            number(row.variance_share, ".2%"),
+            number(row.sample_entropy, ".2f"),
+        ]
         for row in study.summary.itertuples()
     ]
     say(f"\n{grid(['component', 'period (days)', 'variance share', 'sample entropy'], lines)}")

@@ -15,6 +15,12 @@ def forecast(
     as_of: Annotated[str | None, Option(metavar="DATE", help="Forecast as on this evening.")] = None,
     pooled: options.Pooled = False,
     morning: options.Morning = False,
+    touch: Annotated[
+        list[float] | None,
+        Option(
+            metavar="PRICE", help="Give the chance of trading at this price by each day; may be repeated."
+        ),
+    ] = None,
     symbol: options.Symbol = None,
     config: options.Config = None,
     pairs: options.Set = None,
@@ -33,7 +39,7 @@ def forecast(
     flags = {
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
-        "morning": morning or None,
+        "morning": morning or None, "touch": touch or None,
     }  # fmt: skip
     config = config if series else config_or_default(config)
     settings = read_settings("forecast", config, flags, pairs, out)

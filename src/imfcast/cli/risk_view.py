@@ -22,12 +22,22 @@ def say_book(book: BookRisk) -> None:
     beta = f", with a beta of {book.beta:.2f} to {book.benchmark}" if book.benchmark else ""
     say(f"\nThe holdings are worth {value:,.0f}{beta}.")
     lines = [
-        [str(row.step), f"{row.level:.0%}", *(f"{loss:,.0f} ({loss / value:.1%})" for loss in (row.var, row.es))]
+        [
+            str(row.step),
+            f"{row.level:.0%}",
+            *(f"{loss:,.0f} ({loss / value:.1%})" for loss in (row.var, row.es)),
+        ]
         for row in risk.itertuples()
     ]
     say(f"\n{grid(['days', 'level', 'value at risk', 'expected shortfall'], lines)}")
     lines = [
-        [row.symbol, f"{row.value:,.0f}", f"{row.weight:.0%}", f"{row.risk_share:.0%}", number(row.beta, ".2f")]
+        [
+            row.symbol,
+            f"{row.value:,.0f}",
+            f"{row.weight:.0%}",
+            f"{row.risk_share:.0%}",
+            number(row.beta, ".2f"),
+        ]
         for row in book.holdings.itertuples()
     ]
     header = ["holding", "value", "weight", "share of risk", "beta" if book.benchmark else "beta to the book"]

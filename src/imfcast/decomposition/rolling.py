@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from imfcast.cores import core_count
-from imfcast.decomposition.iceemdan import finite
+from imfcast.decomposition.iceemdan import _finite as finite
 from imfcast.decomposition.windows import Decomposer, component_names, decompose_windows
 from imfcast.errors import DataError, SettingsError
 from imfcast.settings.loading import load_settings
@@ -52,7 +52,9 @@ def rolling_components(
         raise SettingsError(f"{method!r} is no decomposition. Use one such as iceemdan.")
     values, decomposer = finite(x, "x", 1), Decomposer.of(method, settings.decomposition, 1)
     if len(values) < window:
-        raise DataError(f"x has {len(values)} values, and the window {window}. Give more, or a shorter window.")
+        raise DataError(
+            f"x has {len(values)} values, and the window {window}. Give more, or a shorter window."
+        )
     windows = sliding_window_view(values, window)
     batches = (windows[first : first + _A_TASK] for first in range(0, len(windows), _A_TASK))
     with ThreadPoolExecutor(core_count()) as threads:

@@ -39,7 +39,9 @@ def ablation(table: pd.DataFrame) -> pd.DataFrame:
     """
     rows, records = common_days(table), []
     if "raw_forecast" not in table or not table["model"].str.startswith(WITHOUT).any():
-        raise DataError("The table has no model with a part taken out. Use imfcast.backtest(..., ablate=True).")
+        raise DataError(
+            "The table has no model with a part taken out. Use imfcast.backtest(..., ablate=True)."
+        )
     models = table["model"].unique()
     for (target, step), problem in rows.groupby(["target", "step"]):
         whole = _losses(problem[problem["model"] == models[0]])
@@ -49,19 +51,25 @@ def ablation(table: pd.DataFrame) -> pd.DataFrame:
             for loss in LOSSES:
                 ratio = whole[loss].sum() / without[loss].sum()
                 record[loss] = ratio if loss == "pinball" else np.sqrt(ratio)
-                record[f"{loss}_p"] = diebold_mariano(whole[loss].to_numpy(), without[loss].to_numpy(), step)[1]
+                record[f"{loss}_p"] = diebold_mariano(whole[loss].to_numpy(), without[loss].to_numpy(), step)[
+                    1
+                ]
             records.append(record)
     found, tests = pd.DataFrame(records), [f"{loss}_p" for loss in LOSSES]
     found[tests] = holm(found[tests].to_numpy().ravel()).reshape(-1, len(tests))
     real, ratios = found[tests].to_numpy() < LEVEL, found[list(LOSSES)].to_numpy()
     helps, hurts = (real & (ratios < 1)).any(axis=1), (real & (ratios > 1)).any(axis=1)
-    return found.assign(verdict=np.select([helps & hurts, helps, hurts], ["mixed", "helps", "hurts"], "no real difference"))
+    return found.assign(
+        verdict=np.select([helps & hurts, helps, hurts], ["mixed", "helps", "hurts"], "no real difference")
+    )
 
 
 def component_scores(forecasts: pd.DataFrame) -> pd.DataFrame:
     """By model, component and step, the RMSE of its change in log price, and of forecasting no change."""
     known = forecasts.dropna(subset="actual")
-    squares = pd.DataFrame({"rmse": (known["forecast"] - known["actual"]) ** 2, "no_change_rmse": known["actual"] ** 2})
+    squares = pd.DataFrame(
+        {"rmse": (known["forecast"] - known["actual"]) ** 2, "no_change_rmse": known["actual"] ** 2}
+    )
     groups = squares.groupby([known["model"], known["component"], known["step"]], sort=False)
     scores = np.sqrt(groups.mean()).assign(n=groups.size())
     return scores.assign(rmse_vs_no_change=scores["rmse"] / scores["no_change_rmse"]).reset_index()

@@ -26,7 +26,13 @@ _Group = tuple[list[Instrument], list[Fold]]  # a pool, or one symbol
 
 def backtest_models(settings: Settings) -> list[str]:
     chosen = settings.backtest.models or (settings.model, *settings.variants)
-    return list(dict.fromkeys([*chosen, *rivals_of(settings)]))
+    if settings.backtest.ablate:
+        if not settings.ablations():
+            raise SettingsError(
+                f"{chosen[0]} has no part to take out. Ablate a model such as pca-iceemdan-lstm."
+            )
+        chosen = (chosen[0], *settings.ablations(), *chosen)
+    return list(dict.fromkeys([*chosen, *rivals_of(settings.recipe("regression"))]))
 
 
 def plan_backtest(pool: Sequence[Instrument], settings: Settings, exogenous: Exogenous) -> list[Plan]:
@@ -61,18 +67,18 @@ def _groups(pool: Sequence[Instrument], settings: Settings, hungriest: Recipe) -
     """Beside symbols that can be tested as asked, a recent listing joins late and a delisted one is left out."""
     groups: list[_Group] = []
     shortfalls: list[str] = []
-    on_time = False
+    on_time, tested = False, set()
     for group in [list(pool)] if settings.pooled else [[series] for series in pool]:
         longest = max(group, key=lambda series: len(series.bars))
         start, folds, shortfall = _folds(group, longest, settings, hungriest)
         on_time |= shortfall is None
         shortfalls += [shortfall] if shortfall else []
         if folds:
+            tested |= {series.symbol for series in group if len(series.bars)}
             admitted = partial(_admitted, folds=folds, start=start, recipe=hungriest)
             groups.append((usable([s for s in group if len(s.bars)], admitted, settings.pooled), folds))
     if not on_time:
         raise DataError(shortfalls[0])
-    tested = {series.symbol for group, _ in groups for series in group}
     left_out = [_untested(series) for series in pool if series.symbol not in tested]
     groups[0][0][0] = noted(groups[0][0][0], *left_out)
     return groups

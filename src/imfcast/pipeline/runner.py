@@ -143,6 +143,9 @@ class Runner:
     def _run(self, node: Node[Any], arguments: list[Sequence[Any]]) -> None:
         inputs, after = arguments
         arguments.clear()
+        if failed := [x.exception() for x in inputs if isinstance(x, Node) and x.exception()]:
+            node.set_exception(failed[0])
+            return
         try:
             values, lookup = [value_of(x) for x in inputs], Lookup()
             if self.cache and node.stage.lookup:

@@ -47,7 +47,9 @@ def ablation_section(result: Backtest) -> list[Block]:
         "表中为完整模型的损失除以去掉该部分后的损失，小于 1 表示该部分有帮助。“收缩前”指乘以权重之前的神经网络之和。"
         "p 为 Diebold-Mariano 检验的 p 值，已对全表做多重比较校正。",
     )
-    table = Table([*header, Notice("Pinball", "分位数损失"), "p", terms.VERDICT], rows, caption=caption, words=(0, 1))
+    table = Table(
+        [*header, Notice("Pinball", "分位数损失"), "p", terms.VERDICT], rows, caption=caption, words=(0, 1)
+    )
     return [Section(Notice("What each part adds", "各部分的作用"), [table])]
 
 
@@ -58,7 +60,10 @@ def components_section(result: Backtest) -> list[Block]:
     ratios = scores.pivot_table("rmse_vs_no_change", "component", "model", sort=False)
     table = Table(
         [terms.COMPONENT, *ratios.columns],
-        [[terms.part_name(part), *(figure(ratio, ".3f") for ratio in row)] for part, row in ratios.iterrows()],
+        [
+            [terms.part_name(part), *(figure(ratio, ".3f") for ratio in row)]
+            for part, row in ratios.iterrows()
+        ],
         Notice("RMSE over that of no change, one day ahead", "次日 RMSE 与“不变”预测之比"),
         Notice(
             "Slow components are smooth, and so predictable even in a random walk. Their errors do not cancel in "
@@ -66,22 +71,33 @@ def components_section(result: Backtest) -> list[Block]:
             "低频分量十分平滑，即使是随机游走也容易预测；但各分量的误差相加后并不抵消，因此比值小不代表能预测价格。",
         ),
     )
-    return [Section(Notice("Each component", "各分量的预测"), [table, _components_chart(result.component_forecasts)])]
+    return [
+        Section(
+            Notice("Each component", "各分量的预测"), [table, _components_chart(result.component_forecasts)]
+        )
+    ]
 
 
 def _components_chart(forecasts: pd.DataFrame) -> Chart:
     """Of the first symbol and model."""
     symbol, model = forecasts.iloc[0][["symbol", "model"]]
-    own = forecasts[(forecasts["symbol"] == symbol) & (forecasts["model"] == model) & (forecasts["step"] == 1)]
+    own = forecasts[
+        (forecasts["symbol"] == symbol) & (forecasts["model"] == model) & (forecasts["step"] == 1)
+    ]
     parts = {part: rows.tail(_DAYS_DRAWN) for part, rows in own.groupby("component", sort=False)}
     panels = [
         Panel(
-            [Line(terms.ACTUAL, rows["actual"].to_numpy(), "ink thin"), Line(terms.FORECAST, rows["forecast"].to_numpy())],
+            [
+                Line(terms.ACTUAL, rows["actual"].to_numpy(), "ink thin"),
+                Line(terms.FORECAST, rows["forecast"].to_numpy()),
+            ],
             "+.2%",
             terms.part_name(part),
             height=MODE_HEIGHT + 16,
         )
         for part, rows in parts.items()
     ]
-    title = phrase(Notice("Each component's change in a day", "各分量的单日变化"), symbol, model, between=" · ")
+    title = phrase(
+        Notice("Each component's change in a day", "各分量的单日变化"), symbol, model, between=" · "
+    )
     return Chart(title, pd.DatetimeIndex(next(iter(parts.values()))["date"]), panels)

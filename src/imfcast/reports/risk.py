@@ -16,12 +16,21 @@ def touch_section(levels: pd.DataFrame, touches: pd.DataFrame) -> list[Block]:
     """Of one symbol."""
     if levels.empty:
         return []
-    form, days = price_form(levels["below"].iloc[0]), [terms.day_ahead(step) for step in levels["step"].unique()]
-    sides = {"above": Notice("Rises to, chance", "上探至，概率"), "below": Notice("Falls to, chance", "下探至，概率")}
+    form, days = (
+        price_form(levels["below"].iloc[0]),
+        [terms.day_ahead(step) for step in levels["step"].unique()],
+    )
+    sides = {
+        "above": Notice("Rises to, chance", "上探至，概率"),
+        "below": Notice("Falls to, chance", "下探至，概率"),
+    }
     rows: list[list[Cell | Text]] = [
         [phrase(name, f"{chance:.0%}", between=" "), *(figure(price, form) for price in prices)]
         for side, name in sides.items()
-        for chance, prices in levels.groupby("chance")[side].agg(list).sort_index(ascending=side == "above").items()
+        for chance, prices in levels.groupby("chance")[side]
+        .agg(list)
+        .sort_index(ascending=side == "above")
+        .items()
     ]
     caption = Notice(
         "At any time up to that day. A price is touched about twice as often as it is closed beyond, so place a "
@@ -47,7 +56,12 @@ def book_section(book: BookRisk | None) -> list[Block]:
     cards = [Card(Notice("Value", "市值"), format(value, _MONEY))]
     cards += [Card(beta, f"{book.beta:.2f}")] if book.benchmark else []
     losses = Table(
-        [terms.STEP, Notice("Level", "置信度"), Notice("Value at risk", "风险价值"), Notice("Expected shortfall", "预期损失")],
+        [
+            terms.STEP,
+            Notice("Level", "置信度"),
+            Notice("Value at risk", "风险价值"),
+            Notice("Expected shortfall", "预期损失"),
+        ],
         [
             [
                 terms.day_ahead(row.step),
@@ -63,7 +77,14 @@ def book_section(book: BookRisk | None) -> list[Block]:
         ),
     )
     shares = Table(
-        [terms.SYMBOL, Notice("Shares", "股数"), Notice("Value", "市值"), Notice("Weight", "权重"), Notice("Share of the risk", "风险占比"), beta],
+        [
+            terms.SYMBOL,
+            Notice("Shares", "股数"),
+            Notice("Value", "市值"),
+            Notice("Weight", "权重"),
+            Notice("Share of the risk", "风险占比"),
+            beta,
+        ],
         [
             [
                 row.symbol,
@@ -83,7 +104,13 @@ def risk_scores_section(scores: pd.DataFrame) -> list[Block]:
     """As `score_risk` gives them."""
     if scores.empty:
         return []
-    header = [terms.MODEL, terms.STEP, Notice("Level", "置信度"), terms.DAYS, Notice("Passed", "被突破的比例")]
+    header = [
+        terms.MODEL,
+        terms.STEP,
+        Notice("Level", "置信度"),
+        terms.DAYS,
+        Notice("Passed", "被突破的比例"),
+    ]
     rows: list[list[Cell | Text]] = [
         [
             row.model,
@@ -100,5 +127,9 @@ def risk_scores_section(scores: pd.DataFrame) -> list[Block]:
         "A small p says that the share is wrong (Kupiec), or that the bad days come in runs (Christoffersen).",
         "p 值很小，表示突破比例不对（Kupiec 检验），或突破的日子扎堆出现（Christoffersen 检验）。",
     )
-    table = Table([*header, "Kupiec p", "Christoffersen p", Notice("Quantile loss", "分位数损失")], rows, caption=caption)
+    table = Table(
+        [*header, "Kupiec p", "Christoffersen p", Notice("Quantile loss", "分位数损失")],
+        rows,
+        caption=caption,
+    )
     return [Section(Notice("The holdings' value at risk", "持仓的风险价值"), [table])]

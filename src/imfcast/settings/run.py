@@ -1,12 +1,14 @@
 """All the settings of a run."""
 
 import re
+from dataclasses import astuple
 from datetime import date
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from imfcast.data.settings import DataSettings
+from imfcast.data.symbols import parse_code
 from imfcast.registry import BASELINES, DEFAULT_MODEL, is_model_name
 from imfcast.section import Section
 from imfcast.settings.market import PortfolioSettings, RankingSettings
@@ -16,6 +18,7 @@ from imfcast.settings.research import ReproduceSettings, TuneSettings
 
 # A variant changes the method only, so that all the models of a backtest forecast the same things.
 _VARIABLE = ("model", "features", "decomposition", "network", "components", "training")
+WITHOUT = "without-"  # begins the name of a model from which an ablation has taken a part
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -45,6 +48,9 @@ class BacktestSettings(Section):
         description="Bars from one refit to the next. Unset: 63, or a year for a universe.",
     )
     seeds: int = Field(default=1, ge=1, le=100, description="Repeat each network model with this many seeds.")
+    ablate: bool = Field(
+        default=False, description="Also run the first model with each part taken out in turn."
+    )
 
     _split_models = field_validator("models", mode="before")(split_commas)
 
@@ -91,6 +97,12 @@ class Settings(Recipe):
     train_on: tuple[str, ...] = Field(
         default=(), description="The universes that a ranking is trained on. Empty: the one that is ranked."
     )
+    holdings: dict[str, Annotated[float, Field(gt=0)]] = Field(
+        default_factory=dict, description="Numbers of shares by symbol, whose risk a forecast then gives."
+    )
+    touch: tuple[Annotated[float, Field(gt=0)], ...] = Field(
+        default=(), max_length=1000, description="Prices whose chance of being traded at a forecast gives."
+    )
     as_of: date | None = Field(default=None, description="Forecast as on this evening, seeing nothing later.")
     project: str | None = Field(
         default=None,
@@ -121,6 +133,22 @@ class Settings(Recipe):
 
     _split_universes = field_validator("train_on", mode="before")(split_commas)
 
+    @field_validator("holdings", mode="before")
+    @classmethod
+    def _are_by_symbol(cls, holdings: Any) -> Any:
+        """TOML reads an unquoted 600519.SH as a key within a table."""
+        if not isinstance(holdings, dict):
+            return holdings
+        shares: dict[str, Any] = {}
+        for key, value in holdings.items():
+            within = value.items() if isinstance(value, dict) else [("", value)]
+            for suffix, count in within:
+                name = f"{key}.{suffix}" if suffix else str(key)
+                if (symbol := parse_code(name) or name) in shares:
+                    raise ValueError(f"{symbol} is there twice. Add its shares up")
+                shares[symbol] = count
+        return shares
+
     @model_validator(mode="after")
     def _models_exist(self) -> Self:
         for name, changes in self.variants.items():
@@ -130,15 +158,46 @@ class Settings(Recipe):
                 raise ValueError(f"variants.{name} cannot set {fixed[0]}, only {', '.join(_VARIABLE)}")
         for name in (self.model, *self.backtest.models, *self.variants):
             self.recipe(name).require_valid_model()
+        if self.morning and not any(extra.series for extra in self.features.extras):
+            raise ValueError("a morning forecast needs a series in features.extras that trades overnight")
+        if self.touch and "close" not in self.target:
+            raise ValueError("touch needs a forecast of the close. Add it to target")
         return self
 
     @property
     def last_backtest_day(self) -> date | None:
         return min(filter(None, (self.as_of, self.backtest.end)), default=None)
 
+    @property
+    def ablated(self) -> str:
+        return self.backtest.models[0] if self.backtest.models else self.model
+
+    def ablations(self) -> dict[str, Recipe]:
+        """By name, the first model of the backtest without each of its parts."""
+        whole = self.recipe(self.ablated)
+        changes: dict[str, dict[str, Any]] = {}
+        if whole.networks:
+            pca, method, cell = astuple(whole.architecture)
+            if pca and whole.features.indicators:
+                changes["pca"] = {"model": whole.model.removeprefix("pca-")}
+            if method:
+                changes["decomposition"] = {"model": f"pca-{cell}" if pca else cell}
+            if whole.features.indicators:
+                changes["indicators"] = {"features": {"indicators": ()}}
+            for extra in whole.extras:
+                changes[f"extra-{extra.name}"] = {
+                    "features": {"extras": [e for e in whole.extras if e != extra]}
+                }
+        return {
+            WITHOUT + part: Recipe.model_validate(merged(whole.model_dump(), new))
+            for part, new in changes.items()
+        }
+
     def recipe(self, name: str | None = None) -> Recipe:
         """The recipe of a model or a variant, by default of `model`."""
         name = name or self.model
+        if name.startswith(WITHOUT) and name not in (self.ablated, *self.variants):
+            return self.ablations().get(name) or Recipe(model=name)
         values = self.model_dump(include=set(Recipe.model_fields))
         if name not in self.variants:
             values["model"] = name
