@@ -2,6 +2,7 @@
 
 from prefect import flow
 
+from imfcast.data.clock import with_its_age
 from imfcast.pipeline.plan import plan_forecast
 from imfcast.results import Forecast, Saved
 from imfcast.runs.forecasting import forecast_all
@@ -15,9 +16,9 @@ from imfcast.tasks.saving import save_forecasts
 def forecast(settings: Settings) -> tuple[list[Forecast], Saved]:
     """Fit a model on each series of the watchlist, and forecast from its last bar."""
     with start_run("forecast", settings) as run:
-        plans = plan_forecast(
-            run.read_series(settings.watchlist), settings, run.read_extras([settings.model])
-        )
+        pool = run.read_series(settings.watchlist)
+        pool = pool if settings.as_of else [with_its_age(series, run.now) for series in pool]
+        plans = plan_forecast(pool, settings, run.read_extras([settings.model]))
         tables = StageTables()
         fits = list(forecast_all(run.runner, plans, tables))
         saved = last_task(run, save_forecasts, fits, tables, after=[end for fit in fits for end in fit.ends])

@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
+from imfcast.data.sources.tushare import require_own_address
 from imfcast.pipeline.runner import Keyed, Node, Stage
 from imfcast.runs.run import Run
+from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
 from imfcast.tasks.stages import TaskSubmitter
 from imfcast.tasks.task_runner import ChosenTaskRunner
@@ -27,6 +29,9 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
     """Inside a flow that has FLOW_OPTIONS."""
     workspace, now, context = open_workspace(), now or datetime.now().astimezone(), FlowRunContext.get()
     assert context is not None and isinstance(context.task_runner, ChosenTaskRunner)
+    if flow_run.deployment_id:  # started by whoever may use the server, and not by this machine's user
+        config = workspace.config if workspace.config.is_file() else None
+        require_own_address(settings.data, lambda: load_settings(config).data)
     cache, tags = (
         Cache(workspace.cache),
         version_tags() | {"command": command, "prefect.flow_run": str(flow_run.id)},

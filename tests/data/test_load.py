@@ -3,13 +3,15 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime
 
+import numpy as np
 import pandas as pd
 import pytest
-from loopback.market import split, walk
+from loopback.market import PRICES, split, walk
 
 from imfcast.data import symbols
 from imfcast.data.assembly import HeldBackError
 from imfcast.data.calendar import packaged
+from imfcast.data.clock import with_its_age
 from imfcast.data.load import expand, from_frame, is_code, load, read_bars
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError, SettingsError
@@ -154,3 +156,32 @@ def test_the_imports_stay_light():
         "print(sorted(heavy & {*sys.modules}))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "[]"]
+
+
+def test_an_old_series_says_how_old_it_is():
+    series = from_frame(walk(pd.bdate_range(end="2026-05-22", periods=30)), "600519.SH", SETTINGS)
+    assert with_its_age(series, datetime(2026, 5, 25, 6, tzinfo=UTC)) is series
+    said = with_its_age(series, NOW).notices[0].en
+    assert "is 10 day(s) old: its bars end on 2026-05-22, and 6 session(s)" in said
+
+
+def test_a_qlib_folder_serves_single_codes(tmp_path):
+    raw, folder = split(walk(40), "2021-02-01", 2), tmp_path / "qlib"
+    for part in ("calendars", "features/sh600519"):
+        (folder / part).mkdir(parents=True)
+    (folder / "calendars" / "day.txt").write_text("\n".join(raw.index.strftime("%Y-%m-%d")))
+    factor = raw["factor"] / 50
+    for name, values in raw[PRICES].mul(factor, axis=0).assign(factor=factor).items():
+        np.array([0, *values], "<f4").tofile(folder / "features" / "sh600519" / f"{name}.day.bin")
+    for spec, settings in [
+        ("600519", DataSettings(qlib=str(folder))),
+        (str(folder), DataSettings(symbol="sh600519")),
+    ]:
+        (series,) = load(*expand([spec], settings), settings, store=tmp_path, now=NOW)
+        assert series.symbol == "600519.SH"
+        assert np.allclose(series.bars[[*PRICES, "factor"]], raw[[*PRICES, "factor"]])
+    assert len(read_bars(folder, "600519.SH")) == 40
+    with pytest.raises(DataError, match=r"has no bars of 600036\.SH"):
+        load("600036", DataSettings(qlib=str(folder)), store=tmp_path, now=NOW)
+    with pytest.raises(DataError, match="Choose one of its codes"):
+        read_bars(folder)

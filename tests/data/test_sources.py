@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
@@ -19,9 +20,10 @@ from loopback.tushare import TushareServer
 
 from imfcast.data.load import load
 from imfcast.data.settings import DataSettings
+from imfcast.data.sources import baostock as baostock_source
 from imfcast.data.sources import pacing, retrying
 from imfcast.data.sources.source import TransientError
-from imfcast.data.sources.tushare import base_url, find_token
+from imfcast.data.sources.tushare import base_url, find_token, require_own_address
 from imfcast.errors import DataError, ServiceError, SettingsError
 
 STOCK, INDEX, FUND = "600519.SH", "000300.SH", "510300.SH"
@@ -96,10 +98,11 @@ def test_a_code_gives_its_bars_its_name_and_its_source(get, server, market, code
 
 @pytest.mark.parametrize("days", [4000, 4500])
 def test_a_history_longer_than_a_page_arrives_whole(get, server, market, days):
-    market.bars[FUND] = split(walk(pd.bdate_range(end="2026-11-20", periods=days)), "2012-03-01", 2)
-    bars = get(FUND, server).bars
-    assert bars["close"].equals(market.bars[FUND]["close"])
-    assert np.allclose(bars["factor"], market.bars[FUND]["factor"])
+    code = FUND if isinstance(server, TushareServer) else STOCK
+    market.bars[code] = split(walk(pd.bdate_range(end="2026-11-20", periods=days)), "2012-03-01", 2)
+    bars = get(code, server).bars
+    assert bars["close"].equals(market.bars[code]["close"])
+    assert np.allclose(bars["factor"], market.bars[code]["factor"])
 
 
 def test_an_ordinary_evening_costs_one_call(get, server):
@@ -170,7 +173,7 @@ def test_as_of_sees_nothing_later_and_needs_no_call_once_stored(get, server, mar
 
 def test_an_unknown_code_is_the_users_error(get, server):
     with pytest.raises(DataError, match=r"no bars for 600001\.SH: the code is unknown"):
-        get("600001", server)
+        get("600001", server, source=type(server).__name__.removesuffix("Server").lower())
 
 
 def test_the_sources_calendar_dates_days_beyond_the_packaged_one(get, server, market):
@@ -264,6 +267,64 @@ class TestTushare:
         get(INDEX, tushare, baostock, now="2026-11-23 19:30")
         assert tushare.endpoints == ["index_daily"]
 
+    @pytest.mark.parametrize("quota", ["1次/小时", "5次/天", "1次/分钟"])
+    def test_a_throttled_token_gets_every_symbol_without_waiting(
+        self, get, tushare, baostock, market, waits, quota
+    ):
+        tushare.throttle = quota
+        market.bars = {f"60000{n}.SH": split(walk(DAYS, n), "2026-06-15", 1.02) for n in range(4)}
+        market.bars |= {f"00030{n}.SH": walk(DAYS, n) for n in range(4)}
+        for code, bars in market.bars.items():
+            series = get(code, tushare, baostock, retry_wait=1)
+            assert series.bars["close"].equals(bars.loc[:"2026-11-20", "close"])
+            assert series.bars["factor"].iloc[-1] == pytest.approx(1.02 if "factor" in bars else 1)
+        assert waits == [] and series.source == "baostock"
+        assert all(
+            tushare.endpoints.count(name) <= int(quota[0]) + 1 for name in ("adj_factor", "index_daily")
+        )
+        tushare.calls.clear()
+        assert get(code, tushare, baostock, now="2026-12-20 19:30").source == "baostock"
+
+    def test_factors_names_and_the_calendar_never_fail_a_fetch(self, get, tushare, market, waits):
+        market.bars[STOCK] = split(market.bars[STOCK], "2026-06-15", 1.02)
+        tushare.failures = [None, None, *[500] * 99]
+        assert get(STOCK, tushare, source="tushare").bars["factor"].iloc[-1] == pytest.approx(1.02)
+
+    def test_a_series_that_one_source_lacks_comes_from_the_other(self, get, tushare, baostock, market):
+        market.bars["900901.SH"] = walk(DAYS)
+        tushare.market = Market()
+        assert get("900901.SH", tushare, baostock).source == "baostock"
+        tushare.market, market.bars["000688.SH"] = market, walk(DAYS)
+        tushare.throttle = "5次/天"
+        tushare.calls += [("index_daily", {})] * 5
+        get(INDEX, tushare, baostock)
+        tushare.calls.clear()
+        assert get("000688.SH", tushare, baostock, now="2026-11-30 19:30").source == "tushare"
+
+    def test_a_spent_quota_falls_back_on_the_store(self, get, tushare):
+        get(STOCK, tushare)
+        tushare.failures = ["day-limit"]
+        assert "using stored bars" in said(get(STOCK, tushare, now="2026-11-23 19:30", source="tushare"))
+
+    @pytest.mark.parametrize(
+        ("now", "last"), [("2026-11-20 04:59", "2026-11-18"), ("2026-11-20 05:00", "2026-11-19")]
+    )
+    def test_an_index_abroad_comes_from_index_global_once_it_has_closed(
+        self, get, tushare, market, now, last
+    ):
+        market.bars["SPX.GI"] = walk(DAYS, 7)
+        series = get("spx.gi", tushare, now=now)
+        assert series.bars["close"].equals(market.bars["SPX.GI"].loc[:last, "close"])
+        assert (series.symbol, series.calendar.timezone) == ("SPX.GI", "America/New_York")
+        assert set(tushare.endpoints) == {"index_global"}
+
+    def test_only_the_machines_own_address_is_allowed_to_a_run(self, monkeypatch):
+        own = DataSettings(tushare_url="http://127.0.0.1:9/config")
+        for url in (None, "https://api.tushare.pro/dataapi/", "http://127.0.0.1:9/dataapi", own.tushare_url):
+            require_own_address(DataSettings(tushare_url=url), lambda: own)
+        with pytest.raises(SettingsError, match=r"cannot choose data\.tushare_url"):
+            require_own_address(DataSettings(tushare_url="http://127.0.0.1:9/other"), lambda: own)
+
     def test_too_few_points_is_an_error_for_one_who_insists_on_tushare(self, get, tushare):
         tushare.free = True
         with pytest.raises(DataError, match="too few points for index_daily"):
@@ -308,7 +369,7 @@ class TestTushare:
         assert get(STOCK, tushare, retry_wait=1).notices == ()
         tushare.failures = ["day-limit"]
         with pytest.raises(ServiceError, match="hourly or daily"):
-            get(INDEX, tushare, retry_wait=1)
+            get(INDEX, tushare, retry_wait=1, source="tushare")
         assert waits == [15, 30]
 
     def test_a_failed_page_fails_the_whole_history(self, get, tushare, tmp_path):
@@ -405,6 +466,49 @@ class TestBaostock:
         baostock.failures = ["drop"]
         assert get(STOCK, baostock, retries=0).notices == ()
         assert baostock.logins == 2
+
+    def test_an_expired_session_logs_in_again(self, get, baostock):
+        get(STOCK, baostock)
+        baostock.failures = ["expire"]
+        assert get(INDEX, baostock, retries=0).notices == () and not baostock.banned
+
+    def test_it_hangs_up_after_fetching(self, get, baostock):
+        get(STOCK, baostock)
+        for _ in range(300):
+            time.sleep(0.1 * bool(baostock.sessions))
+        assert not baostock.sessions
+
+    def test_processes_of_several_workspaces_never_hold_two_connections(
+        self, baostock, tmp_path, monkeypatch
+    ):
+        monkeypatch.setenv("IMFCAST_BAOSTOCK_ADDRESS", baostock.address)
+        script = (
+            "import sys, datetime, pathlib; from imfcast.data.load import load, DataSettings;"
+            "now = datetime.datetime.fromisoformat('2026-11-20T19:30+08:00');"
+            "load('sh000300', DataSettings(), store=pathlib.Path(sys.argv[1]), now=now); print(flush=True); input()"
+        )
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        runs = [subprocess.Popen([sys.executable, "-c", script, tmp_path / name], **pipes) for name in "ab"]
+        assert [run.stdout.readline() for run in runs] == ["\n"] * 2
+        for run in runs:
+            run.communicate("\n")
+        assert baostock.logins >= 2 and not baostock.banned
+
+    def test_the_first_ban_stops_all_logins_for_six_hours_and_is_named(self, get, baostock):
+        baostock.banned = True
+        for code in (STOCK, INDEX, FUND):
+            with pytest.raises(ServiceError, match=r"banned this user.*before 2026-11-21 01:30"):
+                get(code, baostock)
+        assert baostock.logins == 1
+        baostock.banned = False
+        assert get(STOCK, baostock, now="2026-11-21 01:31").source == "baostock"
+
+    def test_it_stops_short_of_the_days_limit_on_requests(self, get, baostock, monkeypatch):
+        monkeypatch.setattr(baostock_source, "_QUERIES_A_DAY", 3)
+        get(STOCK, baostock)
+        with pytest.raises(ServiceError, match="as often as it allows"):
+            get(INDEX, baostock)
+        assert len(baostock.calls) == 3
 
     def test_a_beijing_code_asks_for_a_token(self, get, baostock):
         with pytest.raises(DataError, match="Shanghai and Shenzhen only"):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from loopback.market import Market
+from loopback.tushare import TushareServer
 from synthetic import QUICK, autoregressive
 
 import imfcast
@@ -179,3 +181,23 @@ def test_a_deleted_experiment_stays_deleted_and_the_run_goes_on(store, file):
         store.client.get_experiment(store.client.get_run(run_id).info.experiment_id).name
         == "imfcast-forecast (2)"
     )
+
+
+def test_an_old_file_says_its_age_and_its_report_dates_the_forecast(workspace, file):
+    (found,), saved = forecast(imfcast.Settings(watchlist=[str(file)], model="range", language="en"))
+    page, last = saved.report.read_text(encoding="utf-8"), f"{BARS.index[-1]:%Y-%m-%d}"
+    assert f"day(s) old: its bars end on {last}" in found.series.notices[0].en
+    assert "day(s) old" in page and f"The 5 trading days after {last}" in page and "next 5" not in page
+
+
+def test_a_deployments_run_cannot_send_the_token_elsewhere(workspace, monkeypatch):
+    monkeypatch.setenv("PREFECT__RUNTIME__FLOW_RUN__DEPLOYMENT_ID", "any")
+    with TushareServer(Market({"600000.SH": BARS})) as server:
+        monkeypatch.setenv("TUSHARE_TOKEN", server.token)
+        data = server.settings | {"source": "tushare"}
+        settings = imfcast.Settings(watchlist=["600000.SH"], model="range", data=data)
+        with pytest.raises(imfcast.SettingsError, match=r"cannot choose data\.tushare_url"):
+            forecast(settings)
+        assert server.calls == []
+        workspace.config.write_text(f'data.tushare_url = "{server.url}"')
+        assert forecast(settings)[0][0].series.source == "tushare"

@@ -33,12 +33,20 @@ def split(bars, day, ratio):
     return bars.assign(**quoted, factor=bars.get("factor", 1.0) * step)
 
 
+def kind_of(code):
+    is_index = code.startswith("399") or (code.startswith("000") and code.endswith("SH"))
+    return (
+        "global" if code.endswith("GI") else "index" if is_index else "fund" if code[0] in "15" else "stock"
+    )
+
+
 @dataclass
 class Market:
     """`bars` maps a code such as 600519.SH to its quoted bars, with a `factor` column if it has split.
 
     A suspension is a missing row. Nothing after `published` is served, nor anything after `late[code]`.
-    The calendar is weekdays less `holidays`, up to `calendar_end`.
+    The calendar is weekdays less `holidays`, up to `calendar_end`. `members` has, for csi300, csi500 or sse50,
+    the codes from each date on.
     """
 
     bars: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -47,6 +55,7 @@ class Market:
     calendar_end: date = date(2027, 12, 31)
     published: date = date(2099, 12, 31)
     late: dict[str, date] = field(default_factory=dict)
+    members: dict[str, dict[date, list[str]]] = field(default_factory=dict)
 
     def rows(self, code, first, last):
         """The published bars in the span, with pre_close, amount and factor."""
@@ -56,6 +65,15 @@ class Market:
         bars = bars.assign(pre_close=ex_rights.round(6).fillna(bars["open"]))
         end = min(pd.Timestamp(day) for day in (last, self.late.get(code, self.published)))
         return bars.loc[pd.Timestamp(first) : end]
+
+    def day(self, day):
+        """Every stock's bar of a day, with its code."""
+        stocks = [code for code in self.bars if kind_of(code) == "stock"]
+        return pd.concat([self.rows(code, day, day).assign(code=code) for code in [None, *stocks]])
+
+    def members_on(self, index, day):
+        lists = self.members.get(index, {})
+        return lists.get(max((since for since in lists if since <= day), default=None), [])
 
     def sessions(self, first, last):
         """For each day of the span that the calendar covers, whether the exchange opens."""

@@ -60,11 +60,15 @@ def test_a_stale_extra_is_said_and_one_that_never_overlaps_is_refused():
         joined(early.shift(-100, freq="D"))
 
 
-def test_another_markets_bar_of_the_same_date_is_not_yet_known():
-    extra, returns = Extra(name="x", series="index"), np.log(BARS.close).diff()
-    abroad = replace(SERIES, calendar=replace(SERIES.calendar, timezone="America/New_York"))
-    np.testing.assert_allclose(with_extra(SERIES, extra, SERIES).bars["extra_x"], returns)
-    np.testing.assert_allclose(with_extra(SERIES, extra, abroad).bars["extra_x"], returns.shift())
+@pytest.mark.parametrize(
+    ("symbol", "lag"), [("000300.SH", 0), ("N225", 0), ("SPX", 1), ("GDAXI", 1), ("gold", 1)]
+)
+def test_a_series_is_lagged_unless_it_is_known_to_close_no_later_and_the_run_says_so(symbol, lag):
+    own, other = replace(SERIES, symbol="600519.SH"), replace(SERIES, symbol=symbol)
+    found = with_extra(own, Extra(name="x", series="index"), other)
+    np.testing.assert_allclose(found.bars["extra_x"], np.log(BARS.close).diff().shift(lag))
+    assert f"x has a lag of {lag} day" in found.notices[-1].en
+    assert ("set its lag = 0" in found.notices[-1].en) == bool(lag)
 
 
 def test_a_missing_column_is_named_with_those_there_are():

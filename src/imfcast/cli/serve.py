@@ -15,6 +15,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
 
     from imfcast.cli.config import daily_settings
     from imfcast.data.load import expand
+    from imfcast.data.sources.tushare import URL_VARIABLE
     from imfcast.operations.alarm import alarm_on_failure
     from imfcast.operations.schedule import next_due
     from imfcast.servers.both import both_servers
@@ -26,6 +27,8 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
         expand(settings.watchlist, settings.data)
     print("Starting Prefect and MLflow", file=sys.stderr)
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "imfcast.progress")
+    if settings.data.tushare_url:  # runs may use this address, and no other that their parameters name
+        os.environ[URL_VARIABLE] = settings.data.tushare_url
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
     with alarm_on_failure("imfcast serve has stopped, so no evening will run."), ExitStack() as exits:
         configure(workspace := open_workspace())

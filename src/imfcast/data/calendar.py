@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -117,8 +117,11 @@ class TradingCalendar:
             else ()
         )
         fixed = np.array([date(year, *day) for year in years for day in self.fixed], dtype="datetime64[D]")
-        closed = np.array(self.closed, dtype="datetime64[D]")
-        return np.busdaycalendar(self.week, np.concatenate([closed, fixed[~self._is_known(fixed)]]))
+        return np.busdaycalendar(self.week, np.concatenate([self._closed, fixed[~self._is_known(fixed)]]))
+
+    @cached_property
+    def _closed(self) -> Days:
+        return np.array(self.closed, dtype="datetime64[D]")
 
 
 def last_closed_day(now: datetime) -> date:

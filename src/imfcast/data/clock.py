@@ -1,6 +1,8 @@
 """The moment at which a day's bar is final, on each exchange and where the exchange is not known."""
 
-from datetime import UTC, date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from imfcast.arrays import Days, Mask
 from imfcast.data.calendar import TradingCalendar, closing_time, likely_exchange
 from imfcast.data.instrument import Instrument
 from imfcast.data.symbols import exchange_of
+from imfcast.notice import Notice
 
 Moments = NDArray[np.datetime64]  # seconds, in UTC
 _DAY = np.timedelta64(1, "D")
@@ -49,3 +52,26 @@ def finished_at(symbol: str, calendar: TradingCalendar, day: date) -> datetime:
     (moment,) = _closes(likely_exchange(symbol, calendar), np.array([day], "datetime64[D]"))
     finished: datetime = moment.item().replace(tzinfo=UTC)
     return finished
+
+
+def sessions_behind(series: Instrument, now: datetime) -> int:
+    """How many of the exchange's finished sessions follow the last bar."""
+    day = now.astimezone(ZoneInfo(series.calendar.timezone)).date()
+    while finished_at(series.symbol, series.calendar, day) > now:
+        day -= timedelta(1)
+    return series.calendar.sessions_between(series.bars.index[-1].date(), day)
+
+
+def with_its_age(series: Instrument, now: datetime) -> Instrument:
+    """Led by a notice if a forecast from its last bar would be for a day that is over."""
+    if not (behind := sessions_behind(series, now)):
+        return series
+    last = series.bars.index[-1].date()
+    days = (now.astimezone(ZoneInfo(series.calendar.timezone)).date() - last).days
+    notice = Notice(
+        f"{series.symbol} is {days:,} day(s) old: its bars end on {last}, and {behind:,} session(s) have closed "
+        "since. The forecast starts from that date, not from today.",
+        f"{series.symbol} 的数据已过时 {days:,} 天：K线止于 {last}，此后已有 {behind:,} 个交易日收盘。"
+        "预测从该日起算，而非从今天起算。",
+    )
+    return replace(series, notices=(notice, *series.notices))

@@ -15,19 +15,19 @@ from imfcast.data.files.sheet import SUFFIXES, from_dataframe
 from imfcast.data.files.sizes import require_readable
 from imfcast.data.files.table import listed
 from imfcast.data.instrument import Instrument
+from imfcast.data.market.qlib import QlibFolder, is_qlib
 from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
-from imfcast.data.symbols import is_ambiguous, kind_of, parse_code, readings
+from imfcast.data.symbols import global_index, is_ambiguous, is_code, kind_of, parse_code, readings
 from imfcast.errors import DataError, SettingsError
 from imfcast.notice import Notice
 
-
-def is_code(spec: str) -> bool:
-    """Whether this is spelt as a mainland code. A file of such a name is written ./600519."""
-    return parse_code(spec) is not None
+__all__ = ["expand", "files_in", "from_frame", "is_code", "load", "read_bars", "read_dated"]
 
 
 def _full_code(spec: str) -> str:
+    if abroad := global_index(spec):
+        return abroad
     code = parse_code(spec) or spec
     if is_ambiguous(code):
         index, stock = readings(code)
@@ -52,7 +52,7 @@ def _path(spec: str | os.PathLike[str]) -> Path:
 
 
 def files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
+    if not path.is_dir() or is_qlib(path):
         return [path]
     files = [
         file
@@ -81,7 +81,8 @@ def expand(specs: Sequence[str], settings: DataSettings) -> list[str]:
         else:
             try:
                 for file in files_in(_path(spec)):
-                    require_readable(file)
+                    if not is_qlib(file):
+                        require_readable(file)
                     expanded.append(str(file))
             except OSError as error:
                 raise DataError(f"Cannot open {spec}: {error.strerror}. Check its permissions.") from None
@@ -96,7 +97,14 @@ def expand(specs: Sequence[str], settings: DataSettings) -> list[str]:
 def _quotes(spec: str | os.PathLike[str], symbol: str | None, settings: DataSettings) -> list[Quotes]:
     if isinstance(spec, str) and spec.startswith(sample.PREFIX):
         return [sample.read_sample(spec)]
-    return read_file(_path(spec), symbol, settings)
+    path = _path(spec)
+    if not is_qlib(path):
+        return read_file(path, symbol, settings)
+    if not symbol:
+        raise DataError(
+            f"{spec} is a Qlib folder. Choose one of its codes with --symbol, or set data.qlib and give codes."
+        )
+    return [QlibFolder(path).quotes(_full_code(symbol) if is_code(symbol) else symbol.upper())]
 
 
 def load(
@@ -115,7 +123,13 @@ def load(
     """
     if now.utcoffset() is None:
         raise ValueError("now must have a time zone")
-    if is_code(spec):
+    if settings.qlib and parse_code(spec):
+        if not is_qlib(_path(settings.qlib)):
+            raise SettingsError(
+                f"data.qlib must be a folder with calendars and features, not {settings.qlib}."
+            )
+        spec, settings = settings.qlib, settings.model_copy(update={"symbol": spec})
+    elif is_code(spec):
         from imfcast.data.sources.fetch import fetch
 
         return [fetch(_full_code(spec), settings, store, now, as_of)]

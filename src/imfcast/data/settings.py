@@ -38,6 +38,9 @@ class DataSettings(Section):
         default=(),
         description="Dates on which a seemingly impossible bar is right, and is taken as a change of level.",
     )
+    qlib: str | None = Field(
+        default=None, description="A Qlib folder to read mainland codes from, in place of the data source."
+    )
     source: Literal["auto", "tushare", "baostock"] = Field(
         default="auto",
         description="Who serves codes. auto: Tushare where a token may read the series, else baostock.",

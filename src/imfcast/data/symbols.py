@@ -42,6 +42,7 @@ _FOREIGN_INDICES = {
     **dict.fromkeys(("SP500", "SPX", "GSPC", "DJI", "IXIC", "NDX", "RUT", "VIX"), "XNYS"),
     **dict.fromkeys(("HSI", "HSCE", "HSCEI", "HSTECH"), "XHKG"),
     "N225": "XTKS", "FTSE": "XLON", "GDAXI": "XETR", "FCHI": "XPAR", "KS11": "XKRX", "TWII": "XTAI",
+    "HKTECH": "XHKG", "XIN9": "XSHG", "AS51": "XASX", "SENSEX": "XBOM", "SPTSX": "XTSE",
 }  # fmt: skip
 MAINLAND = "XSHG"
 
@@ -69,6 +70,17 @@ def parse_code(text: str) -> str | None:
         return None
     codes = readings(text)
     return codes[0] if len(codes) == 1 else text
+
+
+def global_index(text: str) -> str | None:
+    """`SPX.GI` for any spelling of that: an index abroad, under its name in Tushare's index_global."""
+    text = text.strip().upper()
+    return text if re.fullmatch(r"[A-Z][A-Z0-9]{1,9}\.GI", text) else None
+
+
+def is_code(spec: str) -> bool:
+    """Whether this is spelt as a code that a source may serve. A file of such a name is written ./600519."""
+    return bool(parse_code(spec) or global_index(spec))
 
 
 def code_in(text: str) -> str | None:

@@ -29,9 +29,10 @@ def fan_chart(days: pd.Index, prices: Floats, targets: dict[str, list[Row]]) -> 
     for number, (target, rows) in enumerate(targets.items()):
         style = f"{colour_of(number)} {'dashed' if number else 'bold'}"
         marks.append(Line(terms.forecast_of(target), path(rows[:steps], "forecast"), style))
-    title = f"The next {steps} trading days" if steps > 1 else "The next trading day"
+    origin = f"{days[-1]:%Y-%m-%d}"
+    title = f"The {steps} trading days after {origin}" if steps > 1 else f"The trading day after {origin}"
     return Chart(
-        Notice(title, f"未来 {steps} 个交易日"),
+        Notice(title, f"{origin} 之后的 {steps} 个交易日"),
         pd.DatetimeIndex([*days, *(row.date for row in leading)]),
         [Panel(marks, price_form(reference), height=290)],
         divide=known - 1,

@@ -65,13 +65,15 @@ class Extra(Section):
     file: str | None = Field(
         default=None, description="A file of dates and values, such as a sentiment score."
     )
-    series: str | None = Field(default=None, description="A code or a file of bars, such as 000300.SH.")
+    series: str | None = Field(
+        default=None, description="A code or a file of bars, such as 000300.SH or SPX.GI."
+    )
     lag: int | None = Field(
         default=None,
         ge=0,
         le=366,
-        description="Days from a value's date until it is known. Unset: 0 for a column or a series of the "
-        "same market, otherwise 1.",
+        description="Days from a value's date until it is known. Unset: 0 for a column, or a series that is "
+        "known to close no later, otherwise 1.",
     )
     max_age: int = Field(
         default=14, ge=0, le=366, description="Days after which a known value is too stale to use."

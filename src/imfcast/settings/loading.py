@@ -11,7 +11,7 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from imfcast.data.symbols import parse_code
+from imfcast.data.symbols import is_code
 from imfcast.errors import SettingsError
 from imfcast.settings.run import Settings, merged
 
@@ -85,13 +85,13 @@ def _anchored(values: Any, folder: Path, key: str = "") -> Any:
         return {name: _anchored(value, folder, name) for name, value in values.items()}
     if isinstance(values, list | tuple):
         return [_anchored(value, folder, key) for value in values]
-    if key not in ("watchlist", "file", "series", "bars", *_UNIVERSES) or not isinstance(values, str):
+    if key not in ("watchlist", "file", "series", "bars", "qlib", *_UNIVERSES) or not isinstance(values, str):
         return values
     if key in _UNIVERSES and values.isidentifier():  # the name of an index
         return values
     if any(ord(character) < 32 for character in values):  # "C:\temp\new.csv" is valid TOML, with a tab in it
         raise SettingsError(f"The path {values!r} holds an escaped character. {_BACKSLASH}")
-    if not values.strip() or values.startswith("sample:") or parse_code(values):
+    if not values.strip() or values.startswith("sample:") or is_code(values):
         return values
     return str(folder / os.path.expanduser(values))  # noqa: PTH111
 

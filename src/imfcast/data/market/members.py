@@ -58,6 +58,11 @@ def united(name: str, parts: Sequence[Members]) -> Members:
     return Members(name, pd.concat([part.spans for part in parts], ignore_index=True))
 
 
+def from_lists(name: str, lists: pd.DataFrame) -> Members:
+    """From rows of date, symbol and name, each date's list holding until the next."""
+    return Members(name, _until_the_next_list(lists).drop(columns="date"))
+
+
 def read_members(path: Path, settings: DataSettings) -> Members:
     """From spans (symbol, start, end), from the lists of several dates (symbol, date), or from one list."""
     sheet = _qlib_list(path) or read_sheet(path, settings.columns)
@@ -76,7 +81,8 @@ def read_members(path: Path, settings: DataSettings) -> Members:
         spans[side] = _dates(sheet, stated, settings.date_order)
     if "name" in found:
         spans["name"] = cells[found["name"]].map(text_of)
-    if "start" not in found and "date" in found:
+    # One date alone is the day on which today's members were exported.
+    if "start" not in found and spans["date"].nunique() > 1:
         spans = _until_the_next_list(spans)
     backwards = spans.index[spans["end"] < spans["start"]]
     if len(backwards):
@@ -123,7 +129,5 @@ def _dates(sheet: Sheet, cells: pd.Series, order: str) -> pd.Series:
 
 def _until_the_next_list(spans: pd.DataFrame) -> pd.DataFrame:
     dates = spans["date"].drop_duplicates().sort_values()
-    if len(dates) == 1:
-        return spans  # today's members, with the day of the export
     following = pd.Series(dates.shift(-1).to_numpy(), index=dates)
     return spans.assign(start=spans["date"], end=spans["date"].map(following) - pd.Timedelta(days=1))

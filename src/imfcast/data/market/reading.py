@@ -7,15 +7,17 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from imfcast.data.assembly import HeldBackError, NoBarsError, assemble
+from imfcast.data.calendar import last_closed_day
 from imfcast.data.files.sheet import SUFFIXES
 from imfcast.data.instrument import Instrument
-from imfcast.data.market.members import INDEX_OF, PARTS_OF, Members, read_members, united
+from imfcast.data.market.members import INDEX_OF, PARTS_OF, Members, from_lists, read_members, united
 from imfcast.data.market.qlib import QlibFolder, is_qlib
 from imfcast.data.market.tables import table_quotes
 from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
+from imfcast.data.sources.store import Store
 from imfcast.data.symbols import kind_of
-from imfcast.errors import DataError, SettingsError
+from imfcast.errors import DataError, ServiceError, SettingsError
 from imfcast.notice import Notice
 
 Spec = str | os.PathLike[str]
@@ -75,8 +77,7 @@ class MarketReader:
         """The checked bars of the members that have any, and of the indices that lie with them."""
         path, symbols = self._path, members.symbols
         if path is None:
-            pool = self._bars_from_source(members)
-            return pool, [notice for series in pool for notice in series.notices]
+            return self._bars_from_source(members, specs)
 
         def wanted(symbol: str) -> bool:
             return symbol in symbols or kind_of(symbol) == "index"
@@ -105,8 +106,39 @@ class MarketReader:
                 break
         return pool, notices
 
-    def _members_from_source(self, name: str) -> Members:
-        raise SettingsError(f"There is no list of {name}'s members with the bars. Give a file of members.")
+    @property
+    def _until(self) -> date:
+        return min(last_closed_day(self.now), self.as_of or date.max)
 
-    def _bars_from_source(self, members: Members) -> list[Instrument]:
-        raise SettingsError("No bars were given. Give a Qlib folder, or a file or folder of tables.")
+    def _members_from_source(self, name: str) -> Members:
+        if (download := self.download) is None:
+            raise SettingsError(
+                f"There is no list of {name}'s members with the bars. Give a file of members."
+            )
+        from imfcast.data.sources.members import member_lists
+
+        store = Store(download.store, self.now)
+        return from_lists(
+            name, member_lists(name, self.settings, store, download.since, self._until, download.progress)
+        )
+
+    def _bars_from_source(
+        self, members: Members, specs: Collection[Spec]
+    ) -> tuple[list[Instrument], list[Notice]]:
+        if (download := self.download) is None:
+            raise SettingsError("No bars were given. Give a Qlib folder, or a file or folder of tables.")
+        from imfcast.data.sources.fetch import fetch
+        from imfcast.data.sources.whole_market import market_quotes
+
+        store, symbols = Store(download.store, self.now), members.symbols
+        quotes, outages = market_quotes(
+            symbols, self.settings, store, download.since, self._until, download.progress
+        )
+        pool, notices = self._checked(quotes)
+        # The benchmark of a file of members is the CSI 300.
+        for index in dict.fromkeys(INDEX_OF.get(str(spec).lower(), INDEX_OF["csi300"]) for spec in specs):
+            try:
+                pool.append(fetch(index, self.settings, download.store, self.now, self.as_of))
+            except (DataError, ServiceError) as error:
+                notices.append(Notice(f"The index {index} is missing. {error}", f"未能获取指数 {index}。"))
+        return pool, [*outages, *notices]

@@ -10,17 +10,22 @@ from filelock import FileLock
 WINDOW = 61.0
 
 
-def wait_for_turn(ledger: Path, calls: int, window: float = WINDOW) -> None:
-    """Return once a call can be made with no more than `calls` in any `window` seconds, and count it."""
+def take_turn(ledger: Path, calls: int, window: float) -> float:
+    """Count a call and return 0, or else the seconds until it makes no more than `calls` in `window` seconds."""
     ledger.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with FileLock(f"{ledger}.lock"):
-            now = time.time()
-            stamps = array("d")
-            written = ledger.read_bytes() if ledger.exists() else b""
-            stamps.frombytes(written[: len(written) - len(written) % stamps.itemsize])
-            recent = [stamp for stamp in stamps if now - window < stamp <= now]
-            if len(recent) < calls:
-                ledger.write_bytes(array("d", [*recent, now]).tobytes())
-                return
-        time.sleep(max(recent[-calls] + window - now, 0.01))
+    with FileLock(f"{ledger}.lock"):
+        now = time.time()
+        stamps = array("d")
+        written = ledger.read_bytes() if ledger.exists() else b""
+        stamps.frombytes(written[: len(written) - len(written) % stamps.itemsize])
+        recent = [stamp for stamp in stamps if now - window < stamp <= now]
+        if len(recent) >= calls:
+            return max(recent[-calls] + window - now, 0.01)
+        ledger.write_bytes(array("d", [*recent, now]).tobytes())
+        return 0.0
+
+
+def wait_for_turn(ledger: Path, calls: int) -> None:
+    """Return once a call can be made with no more than `calls` in any minute, and count it."""
+    while wait := take_turn(ledger, calls, WINDOW):
+        time.sleep(wait)

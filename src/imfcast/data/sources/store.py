@@ -47,6 +47,20 @@ class Store:
             return None
         return Stored(bars, checked) if len(bars) and set(COLUMNS) <= set(bars) else None
 
+    def read_table(self, folder: str, name: str) -> tuple[pd.DataFrame | None, dict[str, Any]]:
+        """A table of many symbols, and what was noted of how far it goes."""
+        try:
+            table = pd.read_parquet(self.path(folder, name, ".parquet"))
+            return table, json.loads(table.attrs.pop("covers"))
+        except (OSError, ValueError, KeyError):
+            return None, {}
+
+    def write_table(self, folder: str, name: str, table: pd.DataFrame, covers: dict[str, Any]) -> None:
+        noted = table.copy(deep=False)
+        noted.attrs = {"covers": json.dumps(covers)}
+        with atomic(self.path(folder, name, ".parquet")) as scratch:
+            noted.to_parquet(scratch)
+
     def write(self, source: str, symbol: str, bars: pd.DataFrame) -> Stored:
         stamped = bars.copy(deep=False)
         stamped.attrs = {"checked": self.now.isoformat()}

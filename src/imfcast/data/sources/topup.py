@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from imfcast.data.actions import stated_steps
-from imfcast.data.sources.source import COLUMNS, FIRST_DAY, Source
+from imfcast.data.sources.source import COLUMNS, FIRST_DAY, Source, UnknownCodeError
 from imfcast.data.symbols import kind_of
-from imfcast.errors import DataError, ServiceError
+from imfcast.errors import ServiceError
 from imfcast.notice import Notice
 
 OVERLAP = 10
@@ -21,7 +21,7 @@ def top_up(
     if stored is None:
         bars = source.bars(symbol, FIRST_DAY, last)
         if bars.empty:
-            raise DataError(
+            raise UnknownCodeError(
                 f"{source.title} has no bars for {symbol}: the code is unknown or not yet listed. Check it."
             )
         return _with_factors(source, symbol, bars, last), []
@@ -33,7 +33,7 @@ def top_up(
     if again.index.equals(overlap.index) and np.allclose(again, overlap, rtol=1e-9, atol=0, equal_nan=True):
         bars = pd.concat([stored, recent.iloc[len(again) :]])
         if "factor" not in stored:
-            return bars, []
+            return _with_factors(source, symbol, bars, last) if kind_of(symbol) == "fund" else bars, []
         carried = bars.assign(factor=bars["factor"].fillna(stored["factor"].iloc[-1]))
         # A fund's pre_close need not reflect a split, as a stock's does.
         if kind_of(symbol) == "stock" and not _factors_lag(carried.iloc[-len(recent) :]):
