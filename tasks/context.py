@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from prefect.context import FlowRunContext
-from prefect.runtime import flow_run
+from prefect.runtime import deployment, flow_run
 
 from imfcast.data.sources.tushare import require_own_address
 from imfcast.pipeline.runner import Keyed, Node, Stage
@@ -29,7 +29,7 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
     """Inside a flow that has FLOW_OPTIONS."""
     workspace, now, context = open_workspace(), now or datetime.now().astimezone(), FlowRunContext.get()
     assert context is not None and isinstance(context.task_runner, ChosenTaskRunner)
-    if flow_run.deployment_id:  # started by whoever may use the server, and not by this machine's user
+    if deployment.id:  # started by whoever may use the server, and not by this machine's user
         config = workspace.config if workspace.config.is_file() else None
         require_own_address(settings.data, lambda: load_settings(config).data)
     cache, tags = (

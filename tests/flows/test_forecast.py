@@ -191,7 +191,7 @@ def test_an_old_file_says_its_age_and_its_report_dates_the_forecast(workspace, f
 
 
 def test_a_deployments_run_cannot_send_the_token_elsewhere(workspace, monkeypatch):
-    monkeypatch.setenv("PREFECT__RUNTIME__FLOW_RUN__DEPLOYMENT_ID", "any")
+    monkeypatch.setenv("PREFECT__RUNTIME__DEPLOYMENT__ID", "any")
     with TushareServer(Market({"600000.SH": BARS})) as server:
         monkeypatch.setenv("TUSHARE_TOKEN", server.token)
         data = server.settings | {"source": "tushare"}
