@@ -46,15 +46,11 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return json.loads(table.to_json(orient="records"))
 
 
-def backtest(
-    name: str, bars: Path, train_on: list[str], dates: dict[str, Any], ablate: bool = False
-) -> dict[str, Any]:
+def backtest(name: str, bars: Path, train_on: list[str], dates: dict[str, Any]) -> dict[str, Any]:
     """The default model, cold and on one thread, with its stages stored as the command stores them."""
     market, reading = timed(lambda: imfcast.read_market(bars, "csi300", train_on))
     with Runner(1, Cache(KEPT / "cache" / name)) as runner:
-        (result, _), seconds = timed(
-            lambda: evaluate(runner, market, load_settings({"backtest": dates}), ablate)
-        )
+        (result, _), seconds = timed(lambda: evaluate(runner, market, load_settings({"backtest": dates})))
     result.table.to_parquet(KEPT / f"{name}.parquet")
     as_qlib = load_settings({"portfolio": {"rules": "qlib"}})
     return {
@@ -164,7 +160,7 @@ STUDIES: dict[str, Callable[[], dict[str, Any]]] = {
     "later": lambda: backtest("later", RECENT, WIDE, LATER_YEARS),
     "later_peer": qlib_on_later_years,
     "speed": speed,
-    "narrow": lambda: backtest("narrow", QLIB, ["csi300"], BENCHMARK, ablate=True),
+    "narrow": lambda: backtest("narrow", QLIB, ["csi300"], BENCHMARK | {"ablate": True}),
 }
 
 

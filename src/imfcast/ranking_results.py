@@ -8,6 +8,7 @@ import pandas as pd
 from imfcast.notice import Notice
 from imfcast.panel.market import Market
 from imfcast.ranking.fitted import Ranker
+from imfcast.settings.market import RankingRecipe
 from imfcast.settings.run import Settings
 
 
@@ -18,7 +19,8 @@ class Ranking:
     market: Market
     ranker: Ranker
     table: pd.DataFrame  # as `rank` gives it
-    scores: pd.DataFrame  # of the held-out days, as `score_ranks` gives them
+    daily: pd.DataFrame  # the scores of each held-out day, by model, entry and holding period
+    scores: pd.DataFrame  # their means, as `score_ranks` gives them
     coverage: Notice
     notices: tuple[Notice, ...]
 
@@ -32,6 +34,7 @@ class Ranking:
 class RankingBacktest:
     settings: Settings
     market: Market
+    recipes: dict[str, RankingRecipe]  # by the name in the tables
     cutoffs: tuple[date, ...]  # of the fits
     table: pd.DataFrame  # as `rank` gives it
     daily: pd.DataFrame  # each day's scores, by model, entry and holding period

@@ -16,6 +16,7 @@ from imfcast.cli.decompose import decompose
 from imfcast.cli.forecast import forecast
 from imfcast.cli.history import history
 from imfcast.cli.init import init
+from imfcast.cli.rank import rank
 from imfcast.cli.replay import replay
 from imfcast.cli.reproduce import reproduce
 from imfcast.cli.serve import serve
@@ -60,5 +61,5 @@ def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (forecast, backtest, reproduce, decompose, tune, init, daily, serve, history, replay):
+for _command in (forecast, rank, backtest, reproduce, decompose, tune, init, daily, serve, history, replay):
     app.command()(_with_plugins(_command))

@@ -4,11 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-from imfcast.cli import options
+from imfcast.cli import options, rank
 
 
 def backtest(
     series: options.Series = None,
+    universe: rank.Universe = None,
+    bars: rank.Bars = None,
+    train_on: rank.TrainOn = None,
     models: Annotated[
         str | None,
         Option(metavar="A,B", help="Models, baselines or variants to compare. Naive is always added."),
@@ -36,7 +39,10 @@ def backtest(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Walk forward through the past, refitting as you go, and score each model beside naive (1 step by default)."""
+    """Walk forward through the past, refitting as you go, and score each model beside naive (1 step by default).
+
+    With --universe: rank its members on every evening, score the lists, and trade them.
+    """
     from imfcast.cli import running, terminal
     from imfcast.cli.backtest_view import say_backtest
     from imfcast.cli.config import config_or_default, read_settings
@@ -48,6 +54,9 @@ def backtest(
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
         "morning": morning or None, "backtest.ablate": ablate or None,
     }  # fmt: skip
+    market = {"universe": universe, "bars": bars, "train_on": train_on and train_on.split(",")}
+    if any(market.values()) or (not series and rank.has_only_a_universe(config_or_default(config), pairs)):
+        return rank.backtest_universe(config, flags | market, pairs, out, as_json)
     config = config if series else config_or_default(config)
     settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})
     running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest)

@@ -40,7 +40,7 @@ def ablated_plans(plan: RankingPlan) -> dict[str, RankingPlan]:
 def ablation(
     plan: RankingPlan, table: pd.DataFrame, refitted: Mapping[str, pd.DataFrame], market: Market
 ) -> pd.DataFrame:
-    """On Qlib's label for one day, which the models learn. `table` has each member's score, so no member is refitted."""
+    """On Qlib's label for one day, which the models learn. `table` has each member's own scores."""
     members = {name: table[MEMBER + name].to_numpy() for name in plan.recipe.members}
     tables = {name: table.assign(score=scores) for name, scores in members.items()} | {plan.label: table}
     pairs = {}

@@ -6,7 +6,7 @@ import numpy as np
 
 from imfcast.arrays import Floats, Floats32, Ints
 from imfcast.models.model import TrainingSet
-from imfcast.models.projection import Projection, fit_projection
+from imfcast.models.projection import CLIP, Projection, fit_projection
 from imfcast.panel.market import excerpt
 from imfcast.panel.panel import Panel
 from imfcast.panel.returns import QLIB, Returns, ranks, standardised
@@ -27,7 +27,7 @@ class RobustProjection(Projection):
 
     def scaled(self, features: Floats32) -> Floats32:
         squashed = _arcsinh((features - self.median.astype(np.float32)) / self.spread.astype(np.float32))
-        return (squashed - self.mean.astype(np.float32)) / self.scale.astype(np.float32)
+        return np.clip((squashed - self.mean.astype(np.float32)) / self.scale.astype(np.float32), -CLIP, CLIP)
 
 
 def _arcsinh(values: Floats32) -> Floats32:
@@ -45,9 +45,9 @@ def fit_robust_projection(data: TrainingSet, variance: float | None) -> RobustPr
     found = fit_projection(_arcsinh((sample - median) / spread), data.panel.columns["features"], variance)
     parts = {field.name: getattr(found, field.name) for field in fields(found)}
     if found.kept:
-        # Half-way back from whitening, so that the last components, which are mostly noise, start out smaller.
-        sizes = np.sqrt(found.explained[: found.kept])
-        parts["loadings"] = found.loadings * np.sqrt(sizes / sizes.mean())
+        # Not whitened: the last components are mostly noise, and whitening them cost 0.006 of validation IC.
+        shares = found.explained[: found.kept]
+        parts["loadings"] = found.loadings * np.sqrt(shares / shares.mean())
     return RobustProjection(**parts, median=median.astype(float), spread=spread.astype(float))
 
 

@@ -10,7 +10,6 @@ from imfcast.arrays import Floats, Floats32, Ints
 from imfcast.models.model import TrainingSet
 from imfcast.models.modules import Encoder, drawing_from, load_state, state_of
 from imfcast.models.network import seed_of
-from imfcast.models.projection import CLIP
 from imfcast.models.training import AdamW, require_device
 from imfcast.panel.market import MIN_SYMBOLS
 from imfcast.panel.market_inputs import SEQUENCE
@@ -47,7 +46,7 @@ class _Scorer(nn.Module):
 
     def forward(self, panel: Panel, rows: Ints, noise: Tensor | float = 0) -> Tensor:
         """(row, holding)"""
-        scaled = self.projection.scaled(panel.inputs["features"][rows]).clip(-CLIP, CLIP)
+        scaled = self.projection.scaled(panel.inputs["features"][rows])
         days = sequences(panel, rows, self.job, self.recipe)
         features, past = (torch.from_numpy(values).to(self.loadings.device) for values in (scaled, days))
         outputs: Tensor = self.head(torch.cat([features @ self.loadings + noise, self.encoder(past)], dim=1))

@@ -14,11 +14,11 @@ from imfcast.ranking.fitted import Trained
 from imfcast.settings.market import TREES, RankingRecipe
 
 _PARAMETERS = {
-    "learning_rate": 0.05, "num_leaves": 63, "feature_fraction": 0.25, "bagging_fraction": 0.5, "bagging_freq": 5,
+    "learning_rate": 0.08, "num_leaves": 63, "feature_fraction": 0.2, "bagging_fraction": 0.5, "bagging_freq": 5,
     "lambda_l2": 100, "max_bin": 63, "num_threads": 1, "force_col_wise": True, "deterministic": True,
-    "metric": "None", "verbose": -1,
+    "extra_trees": True, "metric": "None", "verbose": -1,
 }  # fmt: skip
-_TARGET_WEIGHTS = np.array([0.8, 0.2], np.float32)  # by holding period
+_TARGET_WEIGHTS = np.array([0.9, 0.1], np.float32)  # by holding period
 _LEAF_ROWS = 500
 _BEFORE_HELD_OUT = 0.75  # the share of the rounds
 

@@ -6,6 +6,7 @@ import pandas as pd
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.evaluation.significance import LEVEL
 from imfcast.notice import Notice
+from imfcast.ranking.baselines import BASELINES
 from imfcast.reports import terms
 from imfcast.reports.blocks import Cell, Table
 from imfcast.reports.cells import BLANK, change, figure, outcome, p_value
@@ -13,7 +14,7 @@ from imfcast.reports.forecast_tables import Row
 from imfcast.reports.language import Text
 
 _RANKINGS: dict[str, Text] = {
-    "lowest volatility first": Notice("lowest volatility first", "低波动优先"),
+    **{name.en: name for name in BASELINES.values()},
     "close": Notice("close", "当日收盘"),
     "next open": Notice("next open", "次日开盘"),
 }

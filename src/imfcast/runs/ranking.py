@@ -24,6 +24,7 @@ from imfcast.pipeline.ranking_ablation import ablated_plans, ablation
 from imfcast.pipeline.runner import Node, Runner, Stage, progress
 from imfcast.portfolio.simulation import benchmark_of, performance, trade_each
 from imfcast.ranking.fitted import Ranker
+from imfcast.ranking.model import COLUMNS, MEMBER
 from imfcast.ranking_results import Ranking, RankingBacktest
 from imfcast.runs.run import Run
 from imfcast.settings.run import Settings
@@ -86,7 +87,7 @@ def fit_tonight(runner: Runner, market: Market, settings: Settings) -> graph.Fit
 def described(market: Market, ranker: Ranker, table: pd.DataFrame, now: datetime | None = None) -> Ranking:
     """An evening's list, with how its model did on the held-out days. Given `now`, an old list says that it is."""
     origin = table["origin"].iloc[0].date()
-    grids = score_grids(ranker.held_out.table(ranker.recipe.model), market)
+    daily = daily_scores(score_grids(ranker.held_out.table(ranker.recipe.model), market), market)
     notices = list(market.notices)
     if now and (late := packaged(MAINLAND).sessions_between(origin, last_closed_day(now))):
         old = Notice(
@@ -95,18 +96,41 @@ def described(market: Market, ranker: Ranker, table: pd.DataFrame, now: datetime
         )
         notices.insert(0, old)
     coverage = market.coverage(market.panel.dates[-ranker.recipe.origins :][0].item(), origin)
-    return Ranking(market, ranker, table, summarised(daily_scores(grids, market)), coverage, tuple(notices))
+    return Ranking(market, ranker, table, daily, summarised(daily), coverage, tuple(notices))
 
 
-def evaluate(
-    runner: Runner, market: Market, settings: Settings, ablate: bool = False
-) -> tuple[RankingBacktest, list[Node[Any]]]:
+def stage_tables(fit: graph.Fit) -> dict[str, pd.DataFrame]:
+    """What each stage gave for the evening's stocks."""
+    panel, ranker, day = fit.prepared.panel, fit.fitted.result(), fit.fold.cutoff
+    rows, table = panel.between(day, day), plans.listed(fit.table.result(), fit.fold)
+    keys = panel.keys(rows)
+    tables = {
+        "members": table[[*keys, *table.columns.difference(COLUMNS)]].rename(
+            columns=lambda name: name.removeprefix(MEMBER)
+        )
+    }
+    if (projection := ranker.projection) is not None:
+        features = panel.inputs["features"][rows]
+        tables["features"] = keys.join(pd.DataFrame(features, columns=panel.columns["features"]))
+        if projection.kept:
+            names = [f"pc{number + 1}" for number in range(projection.kept)]
+            scores = pd.DataFrame(projection.scaled(features) @ projection.loadings, columns=names)
+            tables["principal_components"] = keys.join(scores)
+    if "components" in panel.inputs:
+        last = panel.inputs["components"][rows, :, -1]
+        tables["imfs"] = keys.assign(
+            **{part: last[:, imfs].sum(axis=1) for part, imfs in ranker.recipe.parts.items()}
+        )
+    return tables
+
+
+def evaluate(runner: Runner, market: Market, settings: Settings) -> tuple[RankingBacktest, list[Node[Any]]]:
     """The backtest, and the last stages of its graph."""
     market = plans.within(market, settings)
     benchmark = benchmark_of(market, settings.portfolio)
     folds = plans.walk_forward(market, settings.backtest.test_start, settings.backtest.refit_every)
     planned = plans.plan_rankings(market, settings, folds)
-    lacking = ablated_plans(planned[0]) if ablate else {}
+    lacking = ablated_plans(planned[0]) if settings.backtest.ablate else {}
     parts: dict[str, list[pd.DataFrame]] = {}
     ends = []
     extra = [replace(plan, label=part) for part, plan in lacking.items()]
@@ -122,6 +146,7 @@ def evaluate(
     result = RankingBacktest(
         settings=settings,
         market=market,
+        recipes={plan.label: plan.recipe for plan in planned},
         cutoffs=tuple(fold.cutoff for fold in folds),
         table=table,
         daily=daily,

@@ -58,7 +58,7 @@ class RankingMethod(Section):
     )
     origins: int = Field(default=2150, ge=120, le=10000, description="The latest days that a fit uses.")
     variance: float = Field(default=0.99, gt=0, le=1, description="The share of variance that the PCA keeps.")
-    trees: int = Field(default=300, ge=5, le=10000, description="Rounds of boosting.")
+    trees: int = Field(default=320, ge=5, le=10000, description="Rounds of boosting.")
     decomposition: MarketDecomposition = Field(
         default=MarketDecomposition(), description="Of each stock and day."
     )

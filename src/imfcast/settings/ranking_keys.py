@@ -19,7 +19,7 @@ _MEANS = {
     "features.variance": "ranking.variance",
 }
 _OF_SERIES = (
-    "watchlist", "horizon", "target", "pooled", "features", "components", "variants", "training.intervals",
+    "watchlist", "horizon", "target", "pooled", "morning", "holdings", "features", "components", "variants", "training.intervals",
     "training.tuned_until", "data.symbol",
 )  # fmt: skip
 

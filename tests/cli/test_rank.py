@@ -1,0 +1,23 @@
+import pytest
+from typer.testing import CliRunner
+
+import imfcast
+from imfcast.cli.app import app
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["rank"], "No universe was given"),
+        (["rank", "--universe", "csi301"], "one of csi300"),
+        (["rank", "--universe", "csi300", "--bars", "nowhere"], "no file or folder"),
+        (["rank", "--universe", "csi300", "--model", "garch"], "no ranking model"),
+        (["backtest", "--universe", "csi300", "--horizon", "5"], "horizon is for series"),
+        (["backtest", "600519.SH", "--universe", "csi300"], "watchlist is for series"),
+    ],
+)
+def test_the_commands_refuse_bad_input_before_a_server_starts(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.setenv("IMFCAST_HOME", str(tmp_path))
+    monkeypatch.setattr("imfcast.cli.running.flow_session", None)
+    with pytest.raises(imfcast.InputError, match=message):
+        CliRunner().invoke(app, arguments, catch_exceptions=False)
