@@ -1,10 +1,13 @@
 """Where everything is kept."""
 
 import os
+import sys
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from tempfile import mkdtemp
 
 from imfcast.errors import SettingsError
 
@@ -81,3 +84,24 @@ def open_workspace() -> Workspace:
             f"Cannot use {root} as the workspace: {error.strerror}. Set IMFCAST_HOME to a folder you can write to."
         ) from None
     return Workspace(root)
+
+
+def find_room_for_numba() -> None:
+    """numba keeps compiled code beside the source or in the home folder, and raises where it can write to neither."""
+    usual = (
+        Path(__file__).parents[1] / "decomposition" / "__pycache__",
+        Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")),  # noqa: PTH111  # never raises
+    )
+    if os.environ.get("NUMBA_CACHE_DIR") or any(map(_is_writable, usual)):
+        return
+    own = Path(os.environ.get("IMFCAST_HOME") or usual[1], "cache", "numba").absolute()
+    os.environ["NUMBA_CACHE_DIR"] = str(own) if _is_writable(own) else mkdtemp(prefix="imfcast-numba-")
+    if numba := sys.modules.get("numba"):
+        numba.core.config.reload_config()
+
+
+def _is_writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        return os.access(folder, os.W_OK)
+    return False
