@@ -8,6 +8,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from imfcast import __version__
+from imfcast.deployments.forms import Schema, form_schema, form_values
 from imfcast.flows.backtest import backtest
 from imfcast.flows.daily import daily
 from imfcast.flows.forecast import forecast
@@ -16,7 +17,13 @@ from imfcast.flows.tune import tune
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
 
-_OF_ONE_COMMAND = {"watchlist", "backtest", "reproduce", "tune", "daily", "serve"}
+# Those that a person starts, each with the settings that its form leads with.
+FORMS: list[tuple[Flow[..., Any], list[str]]] = [
+    (forecast, ["watchlist", "horizon", "target", "model", "as_of"]),
+    (backtest, ["watchlist", "backtest.models", "backtest.test_start", "horizon", "target"]),
+    (reproduce, ["reproduce.paper", "reproduce.series", "reproduce.seeds"]),
+    (tune, ["watchlist", "model", "tune.trials", "tune.end"]),
+]
 
 
 def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
@@ -25,29 +32,18 @@ def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDe
     return _deployment(daily, settings, parameters=parameters, schedule=schedule)
 
 
-def form_deployments(settings: Settings) -> list[RunnerDeployment]:
-    """Those that a person starts. Their forms open with the settings that `imfcast serve` was started with."""
-    return [
-        _with_form(forecast, settings, ["watchlist", "as_of"]),
-        _with_form(backtest, load_settings(settings, defaults={"horizon": 1}), ["watchlist", "backtest"]),
-        _with_form(reproduce, settings, ["reproduce"]),
-        _with_form(tune, settings, ["watchlist", "tune"]),
-    ]
-
-
-def _with_form(flow: Flow[..., Any], settings: Settings, leading: list[str]) -> RunnerDeployment:
-    """The form starts with the `leading` fields, and leaves out those of other commands."""
-    hidden = _OF_ONE_COMMAND - set(leading)
-    values = settings.model_dump(mode="json", exclude_none=True, exclude=hidden)
-    deployment = _deployment(flow, settings, parameters={"settings": values})
-    schema = deployment._parameter_openapi_schema.model_copy(deep=True)
-    fields = schema.definitions["Settings"]["properties"]
-    order = [name for name in dict.fromkeys([*leading, *fields]) if name not in hidden]
-    schema.definitions["Settings"]["properties"] = {
-        name: fields[name] | {"position": position} for position, name in enumerate(order)
-    }
-    deployment._parameter_openapi_schema = schema
-    return deployment
+def form_deployment(
+    flow: Flow[..., Any], leading: list[str], settings: Settings
+) -> tuple[RunnerDeployment, Schema]:
+    """And its form's schema. The form opens with the settings that `imfcast serve` was started with."""
+    command = flow.name.removeprefix("imfcast-")
+    if flow is backtest:
+        settings = load_settings(settings, defaults={"horizon": 1})
+    values = form_values(settings, command, leading)
+    schema = form_schema(flow.parameters.model_dump_for_openapi(), command, leading)
+    return _deployment(
+        flow, settings, parameters={"settings": values}, enforce_parameter_schema=False
+    ), schema
 
 
 def _deployment(flow: Flow[..., Any], settings: Settings, **options: Any) -> RunnerDeployment:

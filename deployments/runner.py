@@ -7,11 +7,12 @@ from typing import Any
 from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient, get_client
+from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runner import Runner
 from prefect.states import Crashed
 
-from imfcast.deployments.catalogue import daily_deployment, form_deployments
+from imfcast.deployments.catalogue import FORMS, daily_deployment, form_deployment
 from imfcast.errors import ServiceError
 from imfcast.operations.record import Record, record_path
 from imfcast.operations.schedule import last_due, was_missed
@@ -35,9 +36,15 @@ async def run_deployments(
     the late ones on waking. Those that pass while this is stopped are not kept, so one run stands in for them.
     """
     runner = Runner("imfcast", query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=_RUNS_AT_A_TIME)
-    ids = [await runner.aadd_deployment(deployment) for deployment in form_deployments(settings)]
     missed = bool(settings.watchlist) and _was_missed(workspace, settings)
     async with get_client() as client:
+        ids = []
+        for flow, leading in FORMS:
+            deployment, schema = form_deployment(flow, leading, settings)
+            ids.append(await runner.aadd_deployment(deployment))
+            # A deployment is registered with its flow's schema, which the form's values do not fit.
+            form = {"parameter_openapi_schema": schema, "enforce_parameter_schema": True}
+            await client.update_deployment(ids[-1], DeploymentUpdate.model_validate(form))
         if settings.watchlist:
             ids.append(await runner.aadd_deployment(daily_deployment(settings, parameters)))
         if private_server:

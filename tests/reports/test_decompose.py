@@ -20,6 +20,8 @@ from imfcast.settings.recipe import DecompositionSettings
 
 SETTINGS = DecompositionSettings(**QUICK["decomposition"])
 
+FLAGS = [flag for flag in QUICK_FLAGS if "decomposition" in flag]
+
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):
@@ -29,7 +31,7 @@ def file(tmp_path, monkeypatch):
 
 
 def decompose(*arguments):
-    return CliRunner().invoke(app, ["decompose", *map(str, arguments), *QUICK_FLAGS], catch_exceptions=False)
+    return CliRunner().invoke(app, ["decompose", *map(str, arguments), *FLAGS], catch_exceptions=False)
 
 
 def series_of(close):
@@ -123,7 +125,7 @@ def test_a_gbk_console_gets_chinese_whole_and_a_mark_for_what_it_lacks(tmp_path)
     file, home = tmp_path / "茅台🚀.csv", tmp_path / "工作 区"
     random_walk(100).to_csv(file)
     environment = os.environ | {"PYTHONIOENCODING": "gbk", "IMFCAST_HOME": str(home)}
-    command = [sys.executable, "-m", "imfcast", "decompose", file, *QUICK_FLAGS]
+    command = [sys.executable, "-m", "imfcast", "decompose", file, *FLAGS]
     done = subprocess.run(command, env=environment, capture_output=True)
     said = done.stdout.decode("gbk")
     assert done.returncode == 0 and "茅台?: ICEEMDAN" in said and said.count("?") == 1

@@ -10,6 +10,7 @@ from imfcast.data.files.reader import FACTOR_MARK
 from imfcast.errors import SettingsError
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
+from imfcast.settings.scope import require_used
 from imfcast.workspace.home import open_workspace
 from imfcast.workspace.outputs import TABLE_SUFFIXES, require_writable
 
@@ -29,6 +30,8 @@ def read_settings(
 ) -> Settings:
     """As `load_settings`, for a command that is to write `out`."""
     settings = load_settings(config, flags, pairs or (), defaults)
+    given = [pair.partition("=")[0].strip() for pair in pairs or ()]
+    require_used(command, [*given, *(key for key, value in flags.items() if value is not None)], settings)
     if out is not None:
         _require_apart(out, [*_paths(settings.model_dump()), *([config.expanduser()] if config else [])])
         if command != "init" and any(_is_within(out, part) for part in open_workspace().state):
