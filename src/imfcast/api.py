@@ -1,9 +1,12 @@
 """Forecasts and backtests from Python, with no server and no files written."""
 
+import logging
+import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
+from functools import partial
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -16,11 +19,18 @@ from imfcast.errors import ImfcastWarning, SettingsError
 from imfcast.pipeline import graph
 from imfcast.pipeline.backtesting import backtest_models, plan_backtest
 from imfcast.pipeline.plan import AnyPlan, Exogenous, Plan, plan_forecast, read_exogenous
-from imfcast.pipeline.runner import Runner
-from imfcast.settings.loading import Config, load_settings
+from imfcast.pipeline.runner import Runner, progress
+from imfcast.results import Forecast
+from imfcast.runs.backtesting import backtest_of, walk_backtest
+from imfcast.runs.details import with_details
+from imfcast.runs.forecasting import forecast_all
+from imfcast.runs.stage_tables import StageTables
+from imfcast.settings.loading import Config, flattened, load_settings
 from imfcast.settings.run import Settings
+from imfcast.settings.scope import require_local
 
 Bars: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
+_QUIET_SECONDS = 5
 
 
 def forecast(
@@ -61,9 +71,20 @@ def forecast(
     >>> imfcast.forecast(imfcast.read_bars("sample:sp500"), target="close,high")
     """
     flags = {"horizon": horizon, "target": target, "model": model, "seed": seed, "pooled": pooled}
-    chosen = load_settings(settings, flags | {"morning": morning, "as_of": day_of(as_of, "as_of")})
+    chosen = local_settings(settings, flags | {"morning": morning, "as_of": day_of(as_of, "as_of")})
     pool = pool_of(bars, chosen, chosen.as_of)
-    return joined(run(plan_forecast(pool, chosen, exogenous_of(chosen, [chosen.model])), chosen))
+    plans = plan_forecast(pool, chosen, exogenous_of(chosen, [chosen.model]))
+    warn_of(plans)
+    with local_runner(plans, chosen) as runner:
+        fits = list(graph.walk(runner, plans))
+
+    def details(_: pd.DataFrame) -> list[Forecast]:
+        with local_runner(plans, chosen) as runner:
+            return [
+                found for fit in forecast_all(runner, plans, StageTables(1), fits) for found in fit.forecasts
+            ]
+
+    return with_details(joined(fit.table.result() for fit in fits), details, chosen.language)
 
 
 def backtest(
@@ -96,7 +117,8 @@ def backtest(
 
     Returns
     -------
-    The forecast table with `actual`, `raw_forecast` and `weight`. Pass it to `score`.
+    The forecast table with `actual`, `raw_forecast` and `weight`. Pass it to `score` or `report`. With
+    ``backtest.seeds``, each further seed's rows are a model of their own, named like "seed 1: lstm".
 
     Examples
     --------
@@ -105,10 +127,23 @@ def backtest(
     flags: dict[str, Any] = {"horizon": horizon, "target": target, "seed": seed, "pooled": pooled}
     flags |= {"backtest.models": models, "backtest.test_start": day_of(test_start, "test_start")}
     flags |= {"morning": morning, "backtest.ablate": ablate}
-    chosen = load_settings(settings, flags | {"backtest.seeds": 1}, defaults={"horizon": 1})
+    chosen = local_settings(settings, flags, defaults={"horizon": 1})
     pool = pool_of(bars, chosen, chosen.last_backtest_day)
     plans = plan_backtest(pool, chosen, exogenous_of(chosen, backtest_models(chosen)))
-    return joined(run(plans, chosen), BACKTEST_COLUMNS)
+    warn_of(plans)
+    with local_runner(plans, chosen) as runner:
+        table = joined([part for _, part in walk_backtest(runner, plans, chosen.seed)], BACKTEST_COLUMNS)
+    return with_details(table, partial(backtest_of, settings=chosen, plans=plans), chosen.language)
+
+
+def local_settings(
+    config: Config, flags: Mapping[str, Any], defaults: dict[str, Any] | None = None
+) -> Settings:
+    """As `load_settings`. A file, or anything with a watchlist, is a config that the commands read too."""
+    settings = load_settings(config, flags, defaults=defaults)
+    if isinstance(config, Mapping | Settings) and not settings.watchlist:
+        require_local(flattened(settings.model_dump(exclude_defaults=True)))
+    return settings
 
 
 def day_of(value: str | date | None, name: str) -> date | None:
@@ -139,19 +174,37 @@ def exogenous_of(settings: Settings, models: Sequence[str]) -> Exogenous:
 
 def run(plans: Sequence[Plan], settings: Settings) -> list[pd.DataFrame]:
     """The table of each fold."""
+    warn_of(plans, stacklevel=4)
+    with local_runner(plans, settings) as runner:
+        return [fit.table.result() for fit in graph.walk(runner, plans)]
+
+
+def warn_of(plans: Sequence[Plan], stacklevel: int = 3) -> None:
     for message in dict.fromkeys(
         notice.en for plan in plans for series in plan.pool for notice in series.notices
     ):
-        warnings.warn(message, ImfcastWarning, stacklevel=3)
-    with local_runner(plans, settings) as runner:
-        return [fit.table.result() for fit in graph.walk(runner, plans)]
+        warnings.warn(message, ImfcastWarning, stacklevel=stacklevel)
 
 
 @contextmanager
 def local_runner(plans: Sequence[AnyPlan], settings: Settings) -> Iterator[Runner]:
     with ExitStack() as exits:
+        exits.enter_context(_progress_shown())
         if any(plan.model.jobs for plan in plans):
             from imfcast.models.training import keeping_threads
 
             exits.enter_context(keeping_threads())
         yield exits.enter_context(Runner(settings.runner.workers or core_count()))
+
+
+@contextmanager
+def _progress_shown() -> Iterator[None]:
+    """On stderr once a call has taken a while, unless the caller has set up logging."""
+    handler, start = logging.StreamHandler(), time.monotonic()
+    handler.addFilter(lambda _: time.monotonic() - start >= _QUIET_SECONDS)
+    if not progress.hasHandlers():
+        progress.addHandler(handler)
+    try:
+        yield
+    finally:
+        progress.removeHandler(handler)

@@ -1,6 +1,6 @@
 """What each kind of run found: all that the terminal, the reports and MLflow draw on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Forecast:
 @dataclass(frozen=True)
 class Backtest:
     settings: Settings
-    last_day: date
+    last_day: date | None  # of the bars; None for a table whose bars and settings are not known
     table: pd.DataFrame  # of the first seed
     scores: pd.DataFrame  # as `score` gives them
     pairs: pd.DataFrame  # as `pairwise` gives them
@@ -46,6 +46,7 @@ class Backtest:
     seeds: pd.DataFrame  # by model, target and step, the spread over seeds; empty for one seed
     ranking: pd.DataFrame  # a pool's rank IC and top-minus-bottom return; otherwise empty
     notices: tuple[Notice, ...]
+    digests: dict[str, str] = field(default_factory=dict)  # of the data, as `digests_of` gives them
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,16 @@ class Reproduction:
 @dataclass(frozen=True)
 class Tuning:
     settings: Settings  # with the best hyperparameters
-    trials: (
-        pd.DataFrame
-    )  # by component and trial: the hyperparameters and the loss; trial 0 is the starting point
+    # By component and trial: the hyperparameters and the loss. Trial 0 is the starting point.
+    trials: pd.DataFrame
+
+    @property
+    def best(self) -> pd.DataFrame:
+        """Each component's best trial, with its loss relative to the first one's."""
+        losses = self.trials.groupby("component", sort=False)["loss"]
+        return self.trials.assign(loss_ratio=self.trials["loss"] / losses.transform("first")).loc[
+            losses.idxmin()
+        ]
 
 
 @dataclass(frozen=True)

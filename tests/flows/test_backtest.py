@@ -33,9 +33,9 @@ def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_
 ):
     settings = chosen("pca-iceemdan-lstm,wide,garch", seeds=2, variants={"wide": {"network": {"hidden": 24}}})
     result, saved = backtest(settings)
-    pd.testing.assert_frame_equal(
-        result.table, imfcast.backtest({"S": BARS}, settings=settings), check_exact=True
-    )
+    table = imfcast.backtest({"S": BARS}, settings=settings)
+    first_seed = table[~table.model.str.startswith("seed 1: ")].reset_index(drop=True)
+    pd.testing.assert_frame_equal(result.table, first_seed, check_exact=True)
     stages = stages_of(saved.mlflow_run)
     assert (stages["features"], stages["gather"], stages["pca"]) == (
         2,
@@ -47,20 +47,34 @@ def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_
     assert (result.seeds.sd[result.seeds.step == 1] > 0).all()
     assert len(result.pairs) == 2 * 6
 
-    runs = {
-        run.info.run_name: run for run in store.client.search_runs([store.experiment("imfcast-backtest")])
-    }
-    assert set(runs) == {"pca-iceemdan-lstm", "wide", "garch", "naive"}
+    found = store.client.search_runs([store.experiment("imfcast-backtest")])
+    runs = {run.data.params["label"]: run for run in found}
+    assert {run.info.run_name for run in found} == {"S pca-iceemdan-lstm", "S wide", "S garch", "S naive"}
     assert len({frozenset(run.data.params) for run in runs.values()}) == 1
     for row in result.scores.itertuples():
         assert runs[row.model].data.metrics[f"close.step{row.step}.rmse"] == pytest.approx(row.rmse)
+    scores, metrics = result.scores.query("step == 1").set_index("model"), runs["wide"].data.metrics
+    assert {name: metrics[name] for name in sorted(metrics)[:4]} == {
+        "1.rmse_vs_baseline": scores.rmse_vs_naive["wide"],
+        "2.p_corrected": scores.dm_p_adjusted["wide"],
+        "3.beats_baseline": scores.beats_naive["wide"],
+        "4.pinball_vs_garch": scores.pinball["wide"] / scores.pinball["garch"],
+    }
+    (dataset,) = (given.dataset for given in runs["wide"].inputs.dataset_inputs)
+    assert (dataset.name, dataset.digest) == ("S", runs["garch"].data.params["data.fingerprint"])
 
     files = Path(store.client.download_artifacts(runs["wide"].info.run_id, "", tmp_path))
     autoregressive(410, strength=0.6)[0].assign(**{name: BARS[name] for name in BARS}).fillna(
         50.0
     ).to_parquet(tmp_path / "S.parquet")
-    again = backtest(load_settings(files / "rerun.toml"))[0].table
-    pd.testing.assert_frame_equal(again[again.model == "wide"], pd.read_parquet(files / "forecasts.parquet"))
+    again, saved = backtest(load_settings(files / "rerun.toml"))
+    pd.testing.assert_frame_equal(
+        again.table.query("model == 'wide'").reset_index(drop=True),
+        pd.read_parquet(files / "forecasts.parquet"),
+    )
+    pd.testing.assert_frame_equal(again.scores, result.scores)  # the corrected p-values too
+    assert again.notices == result.notices
+    assert store.client.get_run(saved.mlflow_run).inputs.dataset_inputs[0].dataset.digest == dataset.digest
 
 
 def test_an_interrupted_backtest_resumes(workspace, chosen, stages_of, monkeypatch):

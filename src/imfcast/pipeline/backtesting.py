@@ -16,12 +16,14 @@ from imfcast.evaluation.walk_forward import default_test_start, walk_forward
 from imfcast.models.model import Fold
 from imfcast.models.prices import MIN_BARS
 from imfcast.notice import Notice
+from imfcast.pipeline.digests import changes_since, digests_of
 from imfcast.pipeline.plan import Exogenous, Plan, noted, require_distinct, usable, with_extras_joined
 from imfcast.pipeline.requirements import bars_needed, bars_until, require_usable
 from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
 
 _Group = tuple[list[Instrument], list[Fold]]  # a pool, or one symbol
+_SECONDS_A_FIT, _SECONDS_A_NETWORK = 0.1, 0.4  # of one core, for each symbol, with the default settings
 
 
 def backtest_models(settings: Settings) -> list[str]:
@@ -52,7 +54,27 @@ def plan_backtest(pool: Sequence[Instrument], settings: Settings, exogenous: Exo
                 plans += [
                     Plan(label, recipe.model_copy(update={"seed": s}), joined, own) for s in seeds if own
                 ]
+    if settings.backtest.digests:
+        changes = changes_since(settings.backtest.digests, digests_of(s for plan in plans for s in plan.pool))
+        plans[0] = replace(plans[0], pool=(noted(plans[0].pool[0], *changes), *plans[0].pool[1:]))
     return plans
+
+
+def estimate(plans: Sequence[Plan], workers: int) -> str | None:
+    """What to say before a backtest of a thousand fits, or of five minutes."""
+    fits = sum(len(plan.folds) for plan in plans)
+    each = (
+        len(p.folds) * len(p.pool) * (_SECONDS_A_FIT + _SECONDS_A_NETWORK * len(p.recipe.networks))
+        for p in plans
+    )
+    minutes = sum(each) / workers / 60
+    if fits < 1000 and minutes < 5:
+        return None
+    duration = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
+    return (
+        f"This backtest makes {fits:,} fits, which take roughly {duration} on {workers} core(s) unless stored. "
+        "For fewer, raise backtest.refit_every, or give fewer models, seeds or days."
+    )
 
 
 def _longest(group: Sequence[Instrument], day: date) -> int:

@@ -22,13 +22,22 @@ from imfcast.reports.leaderboards import (
 from imfcast.reports.outcomes import prices_chart, returns_chart
 from imfcast.reports.over_time import coverage_chart, cumulative_error_chart
 from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.report import Report
 from imfcast.results import Backtest
+from imfcast.runs.backtesting import backtest_of
+from imfcast.runs.details import details_of
+from imfcast.settings.run import Settings
 
 _TITLE = Notice("Backtest", "回测")
 _DAYS_IN_BRIEF = 250
 
 
-def backtest_page(result: Backtest, language: Language) -> str:
+def backtest_page(result: Backtest | pd.DataFrame, language: Language) -> Report:
+    """Of a backtest's result, or of a table of forecasts with their outcomes."""
+    if isinstance(result, pd.DataFrame):
+        details, _ = details_of(result)
+        common_days(result)  # says what the table lacks
+        result = details if isinstance(details, Backtest) else backtest_of(result, Settings())
     rows, colours = _next_days(result), _colours(result)
     symbols = list(result.table["symbol"].unique())
     if rows.empty:
@@ -57,6 +66,8 @@ def backtest_page(result: Backtest, language: Language) -> str:
         f"{first} to {last} · refitted every {every} bars on the past alone",
         f"{first} 至 {last} · 每 {every} 个交易日仅用此前的数据重新训练",
     )
+    if result.last_day is None:
+        subtitle = Notice(f"{first} to {last}", f"{first} 至 {last}")
     subject = symbols[0] if count == 1 else Notice(f"{count} symbols", f"{count} 个标的")
     return html_of(Page(phrase(_TITLE, subject, between=" · "), subtitle, blocks, members), language, symbols)
 

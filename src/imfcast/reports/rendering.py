@@ -11,6 +11,7 @@ from imfcast.reports.blocks import MOST_IN_FULL, Cell, Page
 from imfcast.reports.charts import Chart
 from imfcast.reports.language import Language, spoken
 from imfcast.reports.readouts import legend_of, readouts_of
+from imfcast.reports.report import Report
 from imfcast.reports.svg import drawing, height_of, sparkline
 
 
@@ -19,11 +20,12 @@ def red_is_up(symbols: Iterable[str], language: Language) -> bool:
     return language == "zh" or any(map(is_mainland, symbols))
 
 
-def html_of(page: Page, language: Language, symbols: Iterable[str]) -> str:
+def html_of(page: Page, language: Language, symbols: Iterable[str]) -> Report:
     template = _environment(language).get_template("page.html")
-    return template.render(
+    text = template.render(
         page=page, red_is_up=red_is_up(symbols, language), brief=len(page.members) > MOST_IN_FULL
     )
+    return Report.of(text, page, language)
 
 
 def svg_of(chart: Chart, language: Language, symbols: Iterable[str]) -> str:

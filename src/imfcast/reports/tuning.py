@@ -1,21 +1,49 @@
-"""The chart of a search for hyperparameters."""
+"""The report of a search for hyperparameters."""
 
 import pandas as pd
 
 from imfcast.notice import Notice
+from imfcast.reports.blocks import Page, Table
+from imfcast.reports.cells import figure
 from imfcast.reports.charts import Chart, Line, Panel, colour_of
 from imfcast.reports.language import Language
-from imfcast.reports.rendering import svg_of
-from imfcast.reports.terms import part_name
-from imfcast.results import Tuning
+from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.report import Report
+from imfcast.reports.terms import COMPONENT, part_name
+from imfcast.results import SEARCHED, Tuning
+
+
+def tuning_page(result: Tuning, language: Language) -> Report:
+    rows = [
+        [
+            part_name(row["component"]),
+            *(figure(row[key], ".3g") for key in SEARCHED),
+            figure(row["loss_ratio"], ".3f"),
+        ]
+        for _, row in result.best.iterrows()
+    ]
+    header = [COMPONENT, *SEARCHED, Notice("Loss / before", "损失 / 调参前")]
+    seen = result.settings.training.tuned_until
+    caption = Notice(
+        f"The losses are of the days that chose these settings, up to {seen}. Backtest later days for a fair figure.",
+        f"这些损失来自用于选参的交易日（截至 {seen}），因此偏于乐观。请对其后的交易日做回测。",
+    )
+    table = Table(header, rows, Notice("The best settings", "最优参数"), caption)
+    return html_of(
+        Page(Notice("Tuning", "调参"), result.settings.model, [table, _chart(result)]), language, []
+    )
 
 
 def tuning_chart(result: Tuning, language: Language) -> str:
     """Each component's least loss so far, as an SVG file."""
+    return svg_of(_chart(result), language, [])
+
+
+def _chart(result: Tuning) -> Chart:
     losses = result.trials.pivot_table("loss", "trial", "component", sort=False)
     best = losses.cummin() / losses.iloc[0]
     lines = [Line(part_name(part), best[part].to_numpy(), colour_of(at)) for at, part in enumerate(best)]
     title = Notice(
         "Least validation loss by trial, relative to the first", "各轮试验后的最低验证损失（以首轮为 1）"
     )
-    return svg_of(Chart(title, pd.Index(best.index), [Panel(lines, ".3f")]), language, [])
+    return Chart(title, pd.Index(best.index), [Panel(lines, ".3f")])

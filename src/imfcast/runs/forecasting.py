@@ -41,8 +41,11 @@ def _last_windows(decomposer: Decomposer, closes: dict[str, pd.DataFrame]) -> pd
 _DRAW = Stage("draw", _last_windows, "Forecasting", 1, ("EMD-signal",))
 
 
-def forecast_all(runner: Runner, plans: Sequence[Plan], tables: StageTables) -> Iterator[Scored]:
-    fits = zip(plans, graph.fits_of(runner, plans), strict=True)
+def forecast_all(
+    runner: Runner, plans: Sequence[Plan], tables: StageTables, done: Sequence[graph.Fit] = ()
+) -> Iterator[Scored]:
+    """`done` are the plans' fits, where those have been made."""
+    fits = zip(plans, done or graph.fits_of(runner, plans), strict=True)
     submitted = ((plan, fit, graph.score_held_out(runner, fit), _draw(runner, plan)) for plan, fit in fits)
     for plan, fit, scored, drawn in graph.ahead(runner, submitted):
         model, table, scores = fit.fitted.result(), fit.table.result(), scored.result()

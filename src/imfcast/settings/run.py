@@ -51,6 +51,10 @@ class BacktestSettings(Section):
     ablate: bool = Field(
         default=False, description="Also run the first model with each part taken out in turn."
     )
+    digests: dict[str, str] = Field(
+        default_factory=dict,
+        description="Written in rerun.toml: the digest of each series' data in the first run.",
+    )
 
     _split_models = field_validator("models", mode="before")(split_commas)
 

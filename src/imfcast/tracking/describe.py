@@ -1,19 +1,21 @@
 """The parameter and metric names that all runs share, so that MLflow's Compare view lines them up."""
 
 import json
+import math
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from imfcast import __version__
 from imfcast.data.instrument import Instrument
-from imfcast.evaluation.scores import METRICS
+from imfcast.evaluation.scores import EXTREMES, METRICS
+from imfcast.pipeline.digests import digests_of, whole_digest
 from imfcast.settings.loading import flattened
 from imfcast.settings.recipe import Recipe
-from imfcast.workspace.records import fingerprint
 
 _LIBRARIES = (
     "numpy", "pandas", "scipy", "scikit-learn", "ta", "torch", "arch", "statsmodels", "EMD-signal", "numba",
@@ -36,8 +38,27 @@ def data_parameters(pool: Sequence[Instrument]) -> dict[str, Any]:
         "data.source": ",".join(sorted({series.source for series in pool})),
         "data.first": min(series.bars.index[0] for series in pool).date(),
         "data.last": max(series.bars.index[-1] for series in pool).date(),
-        "data.fingerprint": fingerprint([series.bars for series in pool]),
+        "data.fingerprint": whole_digest(digests_of(pool)),
     }
+
+
+def subject_of(symbols: Sequence[str]) -> str:
+    """For the name of a run or a dataset."""
+    return symbols[0] if len(symbols) == 1 else f"{symbols[0]} +{len(symbols) - 1}"
+
+
+def dataset_of(parameters: Mapping[str, Any]) -> DatasetInput:
+    """The data that `data_parameters` describe, for MLflow's Dataset column."""
+    facts = {
+        name: str(parameters[name])
+        for name in ("data.source", "data.first", "data.last")
+        if name in parameters
+    }
+    name = subject_of(str(parameters["symbols"]).split(","))[:200]
+    dataset = Dataset(
+        name, parameters["data.fingerprint"], "code", json.dumps({"tags": facts}), None, json.dumps(facts)
+    )
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "bars")])
 
 
 def version_tags() -> dict[str, str]:
@@ -54,3 +75,26 @@ def score_metrics(scores: pd.DataFrame) -> dict[str, float]:
         for (target, step), row in medians.iterrows()
         for name, value in row.items()
     }
+
+
+def headline_metrics(scores: pd.DataFrame, label: str) -> dict[str, float]:
+    """What the report leads with for this model, a day ahead, under names that MLflow sorts first.
+
+    `scores` are those of all the models. With several symbols, ratios are medians and p is the least.
+    """
+    rows = scores[(scores["step"] == 1) & (scores["target"] == min(scores["target"], default=""))]
+    own = rows[rows["model"] == label].set_index("symbol")
+    if own.empty:
+        return {}
+    rival = "range" if own["target"].iloc[0] in EXTREMES else "naive"
+    pinball = rows.pivot(index="symbol", columns="model", values="pinball").reindex(
+        columns=["garch", "range", "naive"]
+    )
+    ratios = {
+        "rmse_vs_baseline": own[f"rmse_vs_{rival}"].median(),
+        "p_corrected": own["dm_p_adjusted" if rival == "naive" else "dm_p_range_adjusted"].min(),
+        "beats_baseline": own[f"beats_{rival}"].mean(),
+        **{f"pinball_vs_{name}": (own["pinball"] / pinball[name]).median() for name in pinball},
+        "raw_rmse_vs_naive": own["raw_rmse_vs_naive"].median() if "raw_rmse_vs_naive" in own else math.nan,
+    }
+    return {f"{number}.{name}": value for number, (name, value) in enumerate(ratios.items(), 1)}

@@ -10,7 +10,7 @@ from mlflow.models import Model
 
 from imfcast.data.instrument import Instrument
 from imfcast.models.fitted import Fitted
-from imfcast.tracking.describe import data_parameters, recipe_parameters, score_metrics
+from imfcast.tracking.describe import data_parameters, headline_metrics, recipe_parameters, score_metrics
 from imfcast.tracking.fitted_on import save_fitted_on
 from imfcast.tracking.model_files import StoredModel, save_model
 from imfcast.tracking.signature import example_of, requirements_of, signature_of
@@ -23,6 +23,7 @@ def log_fit(
     """Describe the fit in the run, and return the URI of its logged model."""
     model = stored.model
     metrics = score_metrics(stored.scores[stored.scores["model"] == stored.label])
+    metrics |= headline_metrics(stored.scores, stored.label)
     if model.learned:
         metrics["pca.components"] = model.learned.projection.kept
         for target, weights in model.learned.weights.items():

@@ -29,7 +29,9 @@ def log_cases(
     for case in result.scores.itertuples():
         labels = {"looked_ahead": case.looked_ahead, "modified": bool(result.modifications)}
         own_tags = {**tags, **{name: str(value).lower() for name, value in labels.items()}}
-        name = " ".join(filter(None, [settings.name, f"{case.model}, {case.series}, {case.split}"]))
+        name = " ".join(
+            filter(None, [settings.name, series.symbol, f"{case.model}, {case.series}, {case.split}"])
+        )
         parameters = shared | {
             "model": case.model,
             "series": case.series,

@@ -13,6 +13,7 @@ from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
 from imfcast.tracking.database import allow_percent_in_install_path, database_of, open_database
+from imfcast.tracking.describe import dataset_of
 from imfcast.workspace.home import Workspace
 
 _MAX_PARAMETER = 6000
@@ -91,7 +92,10 @@ class Store:
         parameters: Mapping[str, Any] | None = None,
         metrics: Mapping[str, float | Mapping[int, float]] | None = None,
     ) -> None:
-        """A metric is one value, or values by step. Those that are not finite are left out."""
+        """A metric is one value, or values by step. Those that are not finite are left out.
+
+        Parameters that describe the data are logged as the run's dataset too.
+        """
         now = int(time.time() * 1000)
         points = [
             Metric(name, float(value), now, step)
@@ -101,3 +105,5 @@ class Store:
         ]
         texts = [Param(name, str(value)[:_MAX_PARAMETER]) for name, value in (parameters or {}).items()]
         self.client.log_batch(run_id, points, texts)
+        if parameters and "data.fingerprint" in parameters:
+            self.client.log_inputs(run_id, [dataset_of(parameters)])
