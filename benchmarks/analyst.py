@@ -26,10 +26,16 @@ def _panel(end: str | None = None) -> dict[str, pd.DataFrame]:
 
 
 def _stocks(bars: dict[str, pd.DataFrame]) -> list[Instrument]:
-    return [from_frame(frame, symbol, DataSettings()) for symbol, frame in bars.items() if kind_of(symbol) == "stock"]
+    return [
+        from_frame(frame, symbol, DataSettings())
+        for symbol, frame in bars.items()
+        if kind_of(symbol) == "stock"
+    ]
 
 
-def touch_calibration(bars: dict[str, pd.DataFrame], table: pd.DataFrame, every: int = 5) -> list[dict[str, Any]]:
+def touch_calibration(
+    bars: dict[str, pd.DataFrame], table: pd.DataFrame, every: int = 5
+) -> list[dict[str, Any]]:
     """By decile of the chance given, how often the price was touched. Every stock, on every fifth day."""
     stocks, chances, happened = _stocks(bars), [], []
     prices = {series.symbol: adjusted(series.bars) for series in stocks}
@@ -37,10 +43,14 @@ def touch_calibration(bars: dict[str, pd.DataFrame], table: pd.DataFrame, every:
         for symbol, paths in evening.paths.items():
             own = prices[symbol].loc[evening.origin :].iloc[: HORIZON + 1]
             if evening.origins[symbol] == evening.origin and len(own) > HORIZON:
-                lows, highs = (own[name].to_numpy()[1:] / own["close"].iloc[0] - 1 for name in ("low", "high"))
+                lows, highs = (
+                    own[name].to_numpy()[1:] / own["close"].iloc[0] - 1 for name in ("low", "high")
+                )
                 for distance in (*DISTANCES, *-DISTANCES):
                     chances += list(paths.chance_of_touching(paths.reference * (1 + distance)))
-                    happened += list(np.logical_or.accumulate(highs >= distance if distance > 0 else lows <= distance))
+                    happened += list(
+                        np.logical_or.accumulate(highs >= distance if distance > 0 else lows <= distance)
+                    )
     found = pd.DataFrame({"chance": chances, "happened": happened})
     deciles = found.groupby(np.minimum(found["chance"] * 10, 9).astype(int).rename("decile"))
     return deciles.mean().assign(n=deciles.size()).reset_index().to_dict("records")
@@ -51,7 +61,9 @@ def book_scores(bars: dict[str, pd.DataFrame], table: pd.DataFrame, every: int =
     stocks, scores = _stocks(bars), []
     table = table[table["origin"].isin(table["origin"].unique()[::every])]
     first = table.groupby("symbol")["reference"].first()
-    for number, picked in enumerate(np.random.default_rng(0).permutation(stocks)[: BOOKS * HOLDINGS].reshape(BOOKS, -1)):
+    for number, picked in enumerate(
+        np.random.default_rng(0).permutation(stocks)[: BOOKS * HOLDINGS].reshape(BOOKS, -1)
+    ):
         book = Book(stocks, {series.symbol: 1e5 / first[series.symbol] for series in picked})
         scores.append(imfcast.score_risk(book.walk(table, 0, baselines=True)).assign(book=number + 1))
     return pd.concat(scores).query("step in (1, @HORIZON)").to_dict("records")
@@ -60,7 +72,9 @@ def book_scores(bars: dict[str, pd.DataFrame], table: pd.DataFrame, every: int =
 def measure_paths() -> dict[str, Any]:
     bars = {symbol: frame for symbol, frame in _panel().items() if kind_of(symbol) == "stock"}
     with warnings.catch_warnings(action="ignore", category=imfcast.ImfcastWarning):
-        table = imfcast.backtest(bars, [OURS], FIRST_DAY, HORIZON, settings={"backtest": {"refit_every": 126}})
+        table = imfcast.backtest(
+            bars, [OURS], FIRST_DAY, HORIZON, settings={"backtest": {"refit_every": 126}}
+        )
     table = table[table["model"] == OURS]
     return {"touches": touch_calibration(bars, table), "books": book_scores(bars, table)}
 
@@ -70,7 +84,9 @@ def measure_morning() -> list[dict[str, Any]]:
     extras = [{"name": path.stem, "series": str(path)} for path in sorted((MARKET / "us").glob("*.csv"))]
     settings = {"features": {"extras": extras}, "backtest": {"refit_every": 250}}
     with warnings.catch_warnings(action="ignore", category=imfcast.ImfcastWarning):
-        table = imfcast.backtest(bars, [OURS, "range"], FIRST_DAY, 1, "open,close", settings=settings, morning=True)
+        table = imfcast.backtest(
+            bars, [OURS, "range"], FIRST_DAY, 1, "open,close", settings=settings, morning=True
+        )
     table, records = table.assign(width=np.log(table["hi80"] / table["lo80"])), []
     for days, rows in {"all": table, "calm": table[~table["date"].between(*RALLY)]}.items():
         scores = imfcast.score(rows).set_index(["symbol", "target", "model"])
@@ -81,6 +97,14 @@ def measure_morning() -> list[dict[str, Any]]:
             vs_regression=ours["rmse"] / regression["rmse"],
             width=ours["width"] / evening["width"],
         )
-        groups = figures.groupby([np.where(figures.index.get_level_values(0) == INDEX, "index", "panel"), "target"])
-        records += groups.median().rename_axis(["series", "target"]).reset_index().assign(days=days).to_dict("records")
+        groups = figures.groupby(
+            [np.where(figures.index.get_level_values(0) == INDEX, "index", "panel"), "target"]
+        )
+        records += (
+            groups.median()
+            .rename_axis(["series", "target"])
+            .reset_index()
+            .assign(days=days)
+            .to_dict("records")
+        )
     return records

@@ -5,7 +5,7 @@ from prefect import flow
 from imfcast.data.clock import with_its_age
 from imfcast.pipeline.plan import plan_forecast
 from imfcast.results import Forecast, Saved
-from imfcast.runs.forecasting import forecast_all
+from imfcast.runs.forecasting import forecast_all, with_paths
 from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.run import Settings
 from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
@@ -20,6 +20,6 @@ def forecast(settings: Settings) -> tuple[list[Forecast], Saved]:
         pool = pool if settings.as_of else [with_its_age(series, run.now) for series in pool]
         plans = plan_forecast(pool, settings, run.read_extras([settings.model]))
         tables = StageTables()
-        fits = list(forecast_all(run.runner, plans, tables))
+        fits = with_paths(list(forecast_all(run.runner, plans, tables)), settings)
         saved = last_task(run, save_forecasts, fits, tables, after=[end for fit in fits for end in fit.ends])
         return [found for fit in fits for found in fit.forecasts], saved

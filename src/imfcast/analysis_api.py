@@ -44,7 +44,7 @@ def touch(
     --------
     >>> imfcast.touch(bars, [1200, 1350], horizon=5)
     """
-    chosen = load_settings(settings, {"horizon": horizon, "as_of": api.day_of(as_of, "as_of")})
+    chosen = api.local_settings(settings, {"horizon": horizon, "as_of": api.day_of(as_of, "as_of")})
     pool = {series.symbol: series for series in api.pool_of(bars, chosen, chosen.as_of)}
     given = prices if isinstance(prices, Mapping) else dict.fromkeys(pool, prices)
     levels = {
@@ -93,7 +93,7 @@ def risk(
     flags: dict[str, Any] = {"horizon": horizon, "as_of": api.day_of(as_of, "as_of")}
     flags["backtest.test_start"] = api.day_of(test_start, "test_start")
     shares = load_settings({"holdings": dict(holdings)}).holdings
-    chosen = load_settings(settings, flags)
+    chosen = api.local_settings(settings, flags)
     if not shares:
         raise SettingsError('No holdings were given. Give numbers of shares by symbol: {"600519.SH": 100}.')
     named = bars if isinstance(bars, Mapping) else {next(iter(shares)): bars}
@@ -107,10 +107,8 @@ def risk(
         plans = plan_forecast(pool, chosen, exogenous)
     table = joined(api.run(plans, chosen))
     if test_start:
-        found = book.walk(table, chosen.seed, baselines)
-    else:
-        (evening,) = evenings(book.pool, table, chosen.seed, last_only=True)
-        for notice in book.notices(evening):
-            warnings.warn(notice.en, ImfcastWarning, stacklevel=2)
-        found = book.risk(evening, baselines)
-    return found
+        return book.walk(table, chosen.seed, baselines)
+    (evening,) = evenings(book.pool, table, chosen.seed, last_only=True)
+    for notice in book.notices(evening):
+        warnings.warn(notice.en, ImfcastWarning, stacklevel=2)
+    return book.risk(evening, baselines)

@@ -23,7 +23,7 @@ from imfcast.pipeline.runner import Runner, progress
 from imfcast.results import Forecast
 from imfcast.runs.backtesting import backtest_of, walk_backtest
 from imfcast.runs.details import with_details
-from imfcast.runs.forecasting import forecast_all
+from imfcast.runs.forecasting import forecast_all, with_paths
 from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.loading import Config, flattened, load_settings
 from imfcast.settings.run import Settings
@@ -80,9 +80,8 @@ def forecast(
 
     def details(_: pd.DataFrame) -> list[Forecast]:
         with local_runner(plans, chosen) as runner:
-            return [
-                found for fit in forecast_all(runner, plans, StageTables(1), fits) for found in fit.forecasts
-            ]
+            scored = list(forecast_all(runner, plans, StageTables(1), fits))
+        return [found for fit in with_paths(scored, chosen) for found in fit.forecasts]
 
     return with_details(joined(fit.table.result() for fit in fits), details, chosen.language)
 
@@ -132,8 +131,9 @@ def backtest(
     plans = plan_backtest(pool, chosen, exogenous_of(chosen, backtest_models(chosen)))
     warn_of(plans)
     with local_runner(plans, chosen) as runner:
-        table = joined([part for _, part in walk_backtest(runner, plans, chosen.seed)], BACKTEST_COLUMNS)
-    return with_details(table, partial(backtest_of, settings=chosen, plans=plans), chosen.language)
+        folds = [part for _, part in walk_backtest(runner, plans, chosen.seed)]
+    details = partial(backtest_of, settings=chosen, plans=plans, folds=folds)
+    return with_details(joined(folds, BACKTEST_COLUMNS), details, chosen.language)
 
 
 def local_settings(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from imfcast.analysis.holdings import BookRisk
 from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument
 from imfcast.evaluation.verdict import verdict
@@ -29,6 +30,9 @@ class Forecast:
     scores: pd.DataFrame  # held out, of the model and of the baselines that it is measured against
     contributions: dict[str, Floats]  # by part, its share of the close's log return at each step
     components: pd.DataFrame  # the last window by date, a column a part, in log price less the last; or empty
+    levels: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `touch_levels` gives them
+    touches: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the prices that were asked for
+    book: BookRisk | None = None  # the same for all the symbols of a run
 
     @property
     def verdicts(self) -> list[Notice]:
@@ -47,6 +51,12 @@ class Backtest:
     ranking: pd.DataFrame  # a pool's rank IC and top-minus-bottom return; otherwise empty
     notices: tuple[Notice, ...]
     digests: dict[str, str] = field(default_factory=dict)  # of the data, as `digests_of` gives them
+    ablation: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `ablation` gives it
+    components: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `component_scores` gives them
+    component_forecasts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    value_at_risk: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # of the holdings, as `score_risk` gives it
 
 
 @dataclass(frozen=True)

@@ -156,6 +156,10 @@ class Book:
                 )
 
 
+def not_assessed(error: Exception) -> Notice:
+    return Notice(f"The risk of the holdings is not given. {error}", f"未能给出持仓风险。{error}")
+
+
 def score_risk(table: pd.DataFrame) -> pd.DataFrame:
     """How often each value at risk was passed, with its tests and its quantile loss.
 

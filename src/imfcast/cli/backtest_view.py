@@ -4,7 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from imfcast.cli.risk_view import say_risk_scores
 from imfcast.cli.terminal import grid, number, say
+from imfcast.evaluation.ablation import LOSSES
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.results import Backtest
 
@@ -52,7 +54,26 @@ def say_backtest(result: Backtest) -> None:
         say(grid(["model", "target", "step", "mean", "sd", "least", "most"], lines, left=2))
     if len(result.ranking):
         _say_ranking(result.ranking)
+    if len(result.value_at_risk):
+        say_risk_scores(result.value_at_risk)
+    if len(result.ablation):
+        _say_ablation(result.ablation)
     say()
+
+
+def _say_ablation(parts: pd.DataFrame) -> None:
+    lines = [
+        [
+            row["part"],
+            row["target"],
+            str(row["step"]),
+            *(f"{row[loss]:.4f} ({number(row[f'{loss}_p'], '.3f')})" for loss in LOSSES),
+            row["verdict"],
+        ]
+        for row in parts.to_dict("records")
+    ]
+    say("\nWhat each part adds: the loss with it over the loss without it. Raw is before shrinking.")
+    say(grid(["part", "target", "step", "raw RMSE (p)", "RMSE (p)", "pinball (p)", "verdict"], lines, left=2))
 
 
 def _line(row: Any, rival: str) -> list[str]:

@@ -33,6 +33,7 @@ def forecast(
     from imfcast.cli import running, terminal
     from imfcast.cli.config import config_or_default, read_settings
     from imfcast.cli.forecast_view import say_forecast
+    from imfcast.cli.risk_view import say_book, say_touches
     from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
 
@@ -53,6 +54,9 @@ def forecast(
             terminal.say_notices(found.series.notices, aside=True)
         else:
             say_forecast(found)
+            say_touches(found.touches)
+    if forecasts[0].book and not as_json:
+        say_book(forecasts[0].book)
     terminal.say(aside=as_json)
     terminal.deliver(joined(found.table for found in forecasts), out, as_json)
     terminal.say_saved(saved, out, aside=as_json)

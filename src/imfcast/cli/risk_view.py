@@ -8,6 +8,8 @@ from imfcast.cli.terminal import grid, number, say, say_notices
 
 def say_touches(touches: pd.DataFrame) -> None:
     """Of one symbol."""
+    if touches.empty:
+        return
     lines = [
         [f"{price:g}", *(f"{chance:.0%}" for chance in chances)]
         for price, chances in touches.groupby("price", sort=False)["chance"]

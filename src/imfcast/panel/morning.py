@@ -16,6 +16,10 @@ from imfcast.panel.exogenous import column_of
 from imfcast.settings.features import Extra
 
 _AUCTION = timedelta(minutes=15)  # before the open: 09:15 on the mainland
+UNTRADABLE = Notice(
+    "A morning forecast's skill is in the opening gap, which cannot be traded: it is over by the first price.",
+    "早间预测的能力在于开盘跳空，而跳空本身无法交易：第一笔成交时它已经发生。",
+)
 
 
 def deadline(calendar: TradingCalendar, day: date) -> datetime:

@@ -7,6 +7,7 @@ import pandas as pd
 from imfcast.evaluation.scores import common_days
 from imfcast.notice import Notice
 from imfcast.reports import terms
+from imfcast.reports.ablation import ablation_section, components_section
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Page, Section, noted
 from imfcast.reports.charts import colour_of
 from imfcast.reports.language import Language, phrase
@@ -23,6 +24,7 @@ from imfcast.reports.outcomes import prices_chart, returns_chart
 from imfcast.reports.over_time import coverage_chart, cumulative_error_chart
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
+from imfcast.reports.risk import risk_scores_section
 from imfcast.results import Backtest
 from imfcast.runs.backtesting import backtest_of
 from imfcast.runs.details import details_of
@@ -45,7 +47,7 @@ def backtest_page(result: Backtest | pd.DataFrame, language: Language) -> Report
             "No forecast has an outcome to be scored on.", "没有任何预测具备可用于评分的实际值。"
         )
         return html_of(Page(_TITLE, unscored, noted(result.notices)), language, symbols)
-    blocks: list[Block] = [_summary(result)]
+    blocks: list[Block] = [_summary(result), *ablation_section(result)]
     for target, own in rows.groupby("target", sort=False):
         charts = _scorecard(own, colours)
         if len(symbols) == 1:
@@ -59,6 +61,7 @@ def backtest_page(result: Backtest | pd.DataFrame, language: Language) -> Report
         table = symbols_table(scores, symbols, [model for model in colours if model != "naive"])
         blocks.append(Section(Notice("Each symbol", "各标的"), [table]))
         members = _members(rows, symbols, colours)
+    blocks += [*components_section(result), *risk_scores_section(result.value_at_risk)]
     blocks += [*_further_tests(result), *noted(result.notices)]
     first, last = (f"{day:%Y-%m-%d}" for day in rows["date"].agg(["min", "max"]))
     every, count = result.settings.backtest.series_refit, len(symbols)

@@ -6,15 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from imfcast.analysis.evenings import evenings, own_evening, touch_levels, touches
+from imfcast.analysis.holdings import Book, not_assessed
 from imfcast.data.instrument import Instrument, adjusted
 from imfcast.decomposition.windows import Decomposer, decompose_windows, trailing_windows
-from imfcast.distribution.table import COLUMNS
+from imfcast.distribution.table import COLUMNS, joined
+from imfcast.errors import InputError
 from imfcast.models.fitted import Fitted
+from imfcast.panel.morning import UNTRADABLE
 from imfcast.pipeline import graph
-from imfcast.pipeline.plan import Plan
+from imfcast.pipeline.plan import Plan, noted
 from imfcast.pipeline.runner import Node, Runner, Stage
 from imfcast.results import Forecast
 from imfcast.runs.stage_tables import StageTables
+from imfcast.settings.run import Settings
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,32 @@ def forecast_all(
             if series.symbol in by_symbol
         ]
         yield Scored(plan, model, scores, forecasts, [fit.table, scored, *filter(None, [drawn])])
+
+
+def with_paths(fits: Sequence[Scored], settings: Settings) -> list[Scored]:
+    """With what follows from the paths: the touches, and the risk of any holdings."""
+    forecasts = [found for fit in fits for found in fit.forecasts]
+    book, notices = None, [UNTRADABLE] if settings.morning else []
+    if settings.holdings:
+        try:
+            held = Book([found.series for found in forecasts], settings.holdings)
+            table = joined(found.table for found in forecasts)
+            book = held.summary(next(evenings(held.pool, table, settings.seed, last_only=True)))
+        except InputError as error:
+            notices.append(not_assessed(error))
+
+    def completed(found: Forecast) -> Forecast:
+        series = noted(found.series, *notices) if found is forecasts[0] else found.series
+        if "close" not in settings.target:
+            return replace(found, series=series)
+        evening = own_evening(series, found.table, settings.seed)
+        levels, asked = (
+            touch_levels(evening.paths[series.symbol]),
+            touches(evening, {series.symbol: settings.touch}),
+        )
+        return replace(found, series=series, levels=levels, touches=asked, book=book)
+
+    return [replace(fit, forecasts=list(map(completed, fit.forecasts))) for fit in fits]
 
 
 def _draw(runner: Runner, plan: Plan) -> Node[pd.DataFrame] | None:
