@@ -1,26 +1,31 @@
 """Walk-forward accuracy on the panel from 2024 on. No setting was chosen on these days."""
 
+import shutil
 import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from launching import IMFCAST, MARKET, measured, peer_seconds
+from launching import IMFCAST, MARKET, ROOT, measured, peer_seconds
 
 import imfcast
 from imfcast.evaluation.leaderboard import leaderboard
 
 FIRST_DAY = "2024-01-01"
 OURS = "pca-iceemdan-lstm"
+WORK = ROOT / "build" / "bench" / "accuracy"
 
 
-def _panel() -> dict[str, pd.DataFrame]:
+def panel() -> dict[str, pd.DataFrame]:
     return {path.stem: imfcast.read_bars(path) for path in sorted((MARKET / "panel").glob("*.csv"))}
 
 
-def _backtest(folder: Path, *options: str) -> tuple[pd.DataFrame, float]:
+def backtest(*options: str) -> tuple[pd.DataFrame, float]:
+    """The table of the command, and its CPU seconds. The runs share one workspace, and so their decompositions."""
+    WORK.mkdir(parents=True, exist_ok=True)
     command = [
         *IMFCAST,
         "backtest",
@@ -30,12 +35,16 @@ def _backtest(folder: Path, *options: str) -> tuple[pd.DataFrame, float]:
         "--out",
         "table.parquet",
     ]
-    cost = measured([*command, *options], folder)
-    return pd.read_parquet(folder / "table.parquet"), cost.cpu_seconds
+    cost = measured([*command, *options], WORK)
+    return pd.read_parquet(WORK / "table.parquet"), cost.cpu_seconds
+
+
+def week() -> pd.DataFrame:
+    return backtest("--horizon", "5", "--target", "close,high,low")[0]
 
 
 def _baselines(names: list[str]) -> tuple[list[pd.DataFrame], dict[str, float]]:
-    tables, seconds, panel = [], {}, _panel()
+    tables, seconds, panel = [], {}, panel()
     for name in names:
         started = time.process_time()
         with warnings.catch_warnings(action="ignore", category=imfcast.ImfcastWarning):
@@ -63,31 +72,31 @@ def _summary(table: pd.DataFrame, seconds: dict[str, float]) -> list[dict[str, A
 
 def measure() -> dict[str, Any]:
     tables, seconds = _baselines(["naive", "range", "garch", "arima"])
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        alone, seconds[OURS] = _backtest(folder)
-        pooled, seconds["pooled"] = _backtest(folder, "--pooled")
-        (ranking,) = folder.glob("home/runs/*/ranking.csv")
-        tables += [alone[alone["model"] == OURS], pooled[pooled["model"] == OURS].assign(model="pooled")]
-        figures = {
-            "close": _summary(pd.concat(tables), seconds),
-            "ranking": pd.read_csv(ranking).to_dict("records"),
-        }
-        extremes = imfcast.score(_backtest(folder, "--target", "high,low")[0]).query("model == @OURS")
-        week = leaderboard(imfcast.score(_backtest(folder, "--horizon", "5")[0])).query(
-            "model == @OURS and step == 5"
-        )
+    shutil.rmtree(WORK, ignore_errors=True)
+    alone, seconds[OURS] = backtest()
+    pooled, seconds["pooled"] = backtest("--pooled")
+    tables += [alone[alone["model"] == OURS], pooled[pooled["model"] == OURS].assign(model="pooled")]
+    scores = imfcast.score(week()).query("model == @OURS")
+    extremes, fifth = (
+        scores.query("step == 1 and target != 'close'"),
+        scores.query("step == 5 and target == 'close'"),
+    )
     ratios = extremes.groupby("target").agg(
         median=("rmse_vs_range", "median"), worst=("rmse_vs_range", "max"), naive=("rmse_vs_naive", "median")
     )
-    return figures | {"extremes": ratios.to_dict("index"), "week": week.to_dict("records")[0]}
+    coverage = {name: np.average(fifth[name], weights=fifth["n"]) for name in ("coverage80", "coverage95")}
+    return {
+        "close": _summary(pd.concat(tables), seconds),
+        "extremes": ratios.to_dict("index"),
+        "week": coverage,
+    }
 
 
 def measure_peers() -> list[dict[str, Any]]:
     """The peers on the same series and days, scored by the same code beside the same baselines."""
     tables, seconds = _baselines(["naive", "range", "garch"])
     closes = pd.concat(
-        {symbol: bars["close"] * bars["factor"] for symbol, bars in _panel().items()}, names=["symbol"]
+        {symbol: bars["close"] * bars["factor"] for symbol, bars in panel().items()}, names=["symbol"]
     )
     with TemporaryDirectory() as scratch:
         given, found = Path(scratch, "closes.parquet"), Path(scratch, "table.parquet")

@@ -1,10 +1,11 @@
-"""The morning forecast, the chances of a touch and the value at risk, from 2024 on. Nothing was chosen on these days."""
+"""The morning forecast, the chances of a touch and the value at risk, on days that chose no setting."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import tomli_w
+from accuracy import OURS, WORK, backtest, panel, week
 from launching import MARKET
 
 import imfcast
@@ -15,14 +16,10 @@ from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
 from imfcast.data.symbols import kind_of
 
-FIRST_DAY, OURS, INDEX = "2024-01-01", "pca-iceemdan-lstm", "000300.SH"
+INDEX = "000300.SH"
 RALLY = ("2024-09-20", "2024-10-31")
 BOOKS, HOLDINGS, HORIZON = 4, 6, 5
 DISTANCES = np.array([0.5, 1, 1.5, 2, 3, 4, 6, 9]) / 100  # of the prices whose touches are scored
-
-
-def _panel(end: str | None = None) -> dict[str, pd.DataFrame]:
-    return {path.stem: imfcast.read_bars(path).loc[:end] for path in sorted((MARKET / "panel").glob("*.csv"))}
 
 
 def _stocks(bars: dict[str, pd.DataFrame]) -> list[Instrument]:
@@ -70,23 +67,21 @@ def book_scores(bars: dict[str, pd.DataFrame], table: pd.DataFrame, every: int =
 
 
 def measure_paths() -> dict[str, Any]:
-    bars = {symbol: frame for symbol, frame in _panel().items() if kind_of(symbol) == "stock"}
-    with warnings.catch_warnings(action="ignore", category=imfcast.ImfcastWarning):
-        table = imfcast.backtest(
-            bars, [OURS], FIRST_DAY, HORIZON, settings={"backtest": {"refit_every": 126}}
-        )
-    table = table[table["model"] == OURS]
-    return {"touches": touch_calibration(bars, table), "books": book_scores(bars, table)}
+    table = week().query("model == @OURS and target == 'close'")
+    return {"touches": touch_calibration(panel(), table), "books": book_scores(panel(), table)}
 
 
 def measure_morning() -> list[dict[str, Any]]:
-    bars = {INDEX: imfcast.read_bars(MARKET / f"{INDEX}.csv")} | _panel()
     extras = [{"name": path.stem, "series": str(path)} for path in sorted((MARKET / "us").glob("*.csv"))]
-    settings = {"features": {"extras": extras}, "backtest": {"refit_every": 250}}
-    with warnings.catch_warnings(action="ignore", category=imfcast.ImfcastWarning):
-        table = imfcast.backtest(
-            bars, [OURS, "range"], FIRST_DAY, 1, "open,close", settings=settings, morning=True
-        )
+    WORK.mkdir(parents=True, exist_ok=True)
+    (WORK / "morning.toml").write_text(tomli_w.dumps({"features": {"extras": extras}}), encoding="utf-8")
+    options = [
+        "--morning",
+        "--config=morning.toml",
+        f"--models={OURS},range",
+        "--set=backtest.refit_every=250",
+    ]
+    table = backtest(str(MARKET / f"{INDEX}.csv"), *options)[0]
     table, records = table.assign(width=np.log(table["hi80"] / table["lo80"])), []
     for days, rows in {"all": table, "calm": table[~table["date"].between(*RALLY)]}.items():
         scores = imfcast.score(rows).set_index(["symbol", "target", "model"])

@@ -137,3 +137,16 @@ def test_a_stored_model_finds_its_plugin_by_entry_point_and_imports_nothing_by_i
     served = pd.read_parquet(tmp_path / "table.parquet")
     assert (served.forecast != served.reference).any()
     np.testing.assert_allclose(served.forecast, fit.table.result().forecast, rtol=1e-6)
+
+
+def test_the_notebook_goes_from_a_file_to_an_ablation_and_shows_its_report():
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(EXAMPLES / "ablation.ipynb", 4)
+    nbclient.execute(notebook, cwd=EXAMPLES)
+    *_, parts, report = (
+        cell.outputs[-1].data["text/html"] for cell in notebook.cells if cell.cell_type == "code"
+    )
+    assert all(f"<td>{part}</td>" in parts for part in ("pca", "decomposition", "indicators"))
+    assert report.startswith("<iframe") and "What each part adds" in report and "Each component" in report
