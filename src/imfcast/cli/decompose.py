@@ -41,7 +41,11 @@ def decompose(
         raise SettingsError(f"--start {first} is after the end, {last}. Give an earlier --start.")
     workspace, now = open_workspace(), datetime.now().astimezone()
     found = _only_series(series, settings, workspace, now, last)
-    study = study_of(replace(found, bars=found.bars.loc[first and str(first) :]), settings.decomposition)
+    recipe = settings.recipe()
+    method = (recipe.architecture.method if recipe.networks else None) or "iceemdan"
+    study = study_of(
+        replace(found, bars=found.bars.loc[first and str(first) :]), recipe.decomposition, method
+    )
     folder = workspace.new_run_folder("decompose", now)
     write_table(study.table, folder / "modes.parquet")
     write_text(decomposition_page(study, resolve_language(settings.language)), folder / "report.html")
@@ -78,7 +82,8 @@ def _say_study(study: "Study") -> None:
 
     series, days, revisions = study.series, study.close.index, study.revisions
     title = " ".join(filter(None, [series.symbol, series.name]))
-    say(f"\n{title}: ICEEMDAN of the close, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}, {len(days)} days")
+    title += f": {study.method.upper()}"
+    say(f"\n{title} of the close, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}, {len(days)} days")
     lines = [
         [
             row.Index,

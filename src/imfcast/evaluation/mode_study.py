@@ -10,6 +10,7 @@ from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument, adjusted
 from imfcast.decomposition.windows import Decomposer, component_names, decompose_windows, trailing_windows
 from imfcast.errors import DataError
+from imfcast.registry import plugins
 from imfcast.settings.recipe import DecompositionSettings
 
 MIN_BARS = 30
@@ -34,6 +35,7 @@ class Study:
     modes: pd.DataFrame  # by date, the whole series' IMFs and residue; they have looked ahead
     summary: pd.DataFrame  # by part: period in days, variance_share and sample_entropy
     revisions: Revisions
+    method: str
 
     @property
     def table(self) -> pd.DataFrame:
@@ -41,22 +43,32 @@ class Study:
         return pd.DataFrame(columns).assign(looked_ahead=True).reset_index(drop=True)
 
 
-def study_of(series: Instrument, settings: DecompositionSettings) -> Study:
-    from imfcast.decomposition.iceemdan import iceemdan
-
+def study_of(series: Instrument, settings: DecompositionSettings, method: str = "iceemdan") -> Study:
     if len(series.bars) < MIN_BARS:
         raise DataError(
             f"{series.symbol} has {len(series.bars)} bars in that period, and a decomposition needs {MIN_BARS}. "
             "Give more bars, an earlier --start or a later --end."
         )
     close = adjusted(series.bars)["close"] / series.bars["factor"].iloc[-1]
-    rows = iceemdan(close, settings.trials, settings.epsilon, settings.seed, snr=settings.snr)
+    rows = _whole(close.to_numpy(), settings, method)
     modes = pd.DataFrame(rows.T, close.index, component_names(len(rows)))
     variances = modes.var()
     periods = [*map(mean_period, rows[:-1]), np.nan]
     summary = pd.DataFrame({"period": periods, "variance_share": variances / (variances.sum() or 1.0)})
     summary["sample_entropy"] = [sample_entropy(row) for row in rows]
-    return Study(series, close, modes, summary, revisions_of(close, settings))
+    return Study(series, close, modes, summary, revisions_of(close, settings, method), method)
+
+
+def _whole(close: Floats, settings: DecompositionSettings, method: str) -> Floats:
+    """Every IMF that the method finds, and the residue. A plug-in is asked for as many as in a forecast."""
+    from imfcast.decomposition.iceemdan import iceemdan
+
+    if method == "iceemdan":
+        return iceemdan(close, settings.trials, settings.epsilon, settings.seed, snr=settings.snr)
+    most = settings.imfs if method in plugins else len(close).bit_length()
+    whole = Decomposer.of(method, settings.model_copy(update={"imfs": most}), len(close))
+    *imfs, residue = decompose_windows(close[None], whole)[0]
+    return np.array([*(imf for imf in imfs if imf.any()), residue])
 
 
 def sample_entropy(mode: Floats, length: int = 2, tolerance: float = 0.2) -> float:
@@ -79,11 +91,11 @@ def mean_period(mode: Floats) -> float:
     return 2 * len(mode) / crossings if crossings else np.nan
 
 
-def revisions_of(close: pd.Series, settings: DecompositionSettings) -> Revisions:
+def revisions_of(close: pd.Series, settings: DecompositionSettings, method: str = "iceemdan") -> Revisions:
     days, prices = min(_REVISED_DAYS, len(close) // 2), close.to_numpy()
     windows = trailing_windows(prices, np.arange(len(prices))[-days:], settings.window)
     # (origin, part, day), where the last day is the origin
-    parts = decompose_windows(windows, Decomposer.of("iceemdan", settings, settings.window))
+    parts = decompose_windows(windows, Decomposer.of(method, settings, settings.window))
     parts[:, -1] += np.log(prices[-days:] / prices[-1])[
         :, None
     ]  # each window is relative to its own last close

@@ -17,9 +17,10 @@ from imfcast.reports.rendering import html_of
 def decomposition_page(study: Study, language: Language) -> str:
     series, days, count = study.series, study.close.index, study.modes.shape[1] - 1
     first, last, form = f"{days[0]:%Y-%m-%d}", f"{days[-1]:%Y-%m-%d}", price_form(study.close.iloc[-1])
+    method = study.method.upper()
     subtitle = Notice(
-        f"ICEEMDAN of the close, {first} to {last}, {len(days):,} days · {count} IMFs and a residue",
-        f"收盘价的 ICEEMDAN 分解，{first} 至 {last}，共 {len(days):,} 个交易日 · {count} 个 IMF 和 1 个残差项",
+        f"{method} of the close, {first} to {last}, {len(days):,} days · {count} IMFs and a residue",
+        f"收盘价的 {method} 分解，{first} 至 {last}，共 {len(days):,} 个交易日 · {count} 个 IMF 和 1 个残差项",
     )
     notes = {row.Index: _note(row.period, row.variance_share) for row in study.summary.itertuples()}
     caption = Notice(

@@ -79,7 +79,8 @@ def _idle(command: str, settings: Settings) -> Iterator[tuple[str, str]]:
         yield from _idle_in([settings.recipe(settings.reproduce.paper)], settings)
     elif command == "decompose":
         recipe = settings.recipe()
-        if not (method := recipe.networks and recipe.architecture.method):
+        yield "decomposition.bands", "decompose shows the IMFs themselves, to choose bands by"
+        if not (method := recipe.architecture.method if recipe.networks else None):
             yield "model", f"{recipe.model} has no decomposition"
         yield from _idle_noise([method or "iceemdan"])
     elif command in _SERIES and not (command == "backtest" and settings.universe):
