@@ -14,6 +14,7 @@ from imfcast.operations.daily_run import DailyRun, taking_turns
 from imfcast.operations.evening import Evening
 from imfcast.operations.schedule import next_try
 from imfcast.reports import resolve_language
+from imfcast.reports.digest import message
 from imfcast.servers.prefect_calls import send_to_block, take_token, try_again
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
@@ -56,10 +57,10 @@ def work_evening(settings: Settings, clock: Callable[[], datetime]) -> Evening:
             if history := work.unreported():
                 last_task(work.run, save_evening, work, history, after=work.publisher.ends)
             work.expire()
-        chinese = resolve_language(settings.language) == "zh"
-        evening = work.finish(chinese, partial(send_to_block, settings.daily.notify_block))
+        compose = partial(message, project=settings.project, language=resolve_language(settings.language))
+        evening = work.finish(compose, partial(send_to_block, settings.daily.notify_block))
         if evening.worth_retrying:
             try_again(next_try(clock(), settings.daily))
-        for line in (evening.summary, *dict.fromkeys(evening.notices)):
+        for line in (evening.summary, *evening.digest.attention, *dict.fromkeys(evening.notices)):
             get_run_logger().info("%s", line)
         return evening

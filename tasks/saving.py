@@ -8,6 +8,8 @@ from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
 from imfcast.operations.daily_run import DailyRun
 from imfcast.operations.history import History
+from imfcast.reports.digest import digest_frame
+from imfcast.reports.language import spoken
 from imfcast.reports.latest import latest_chart
 from imfcast.results import Backtest, Reproduction, Saved, Tuning
 from imfcast.runs.forecasting import Scored
@@ -116,7 +118,6 @@ def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
 def save_evening(run: Run, work: DailyRun, history: History) -> None:
     language = reports.resolve_language(run.settings.language)
     work.report(history, reports.history_page(history, language))
-    shown = ["symbol", "target", "date", "reference", "forecast", "lo80", "hi80", "p_up", "version", "live"]
-    show_run(
-        run, history.latest[shown], latest_chart(history, language), work.evening.mlflow_run, history.notices
-    )
+    chart = latest_chart(history, language) if len(history.latest) else None
+    notes = [spoken(note, language) for note in (*history.digest.attention, *history.notices)]
+    show_run(run, digest_frame(history.digest, language), chart, work.evening.mlflow_run, notes)

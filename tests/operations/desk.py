@@ -43,6 +43,15 @@ def bars_of(symbol):
     return walk(DAYS, seed=int(symbol[:6]))
 
 
+def times(day, factor):
+    def change(bars):
+        bars = bars.copy()
+        bars.loc[DAYS[day], ["open", "high", "low", "close"]] *= factor
+        return bars
+
+    return change
+
+
 def name_of(symbol, model="pca-iceemdan-lstm"):
     return f"{symbol}.{model}.close.h2"
 

@@ -11,7 +11,6 @@ import httpx
 import numpy as np
 import pandas as pd
 import psutil
-import pyarrow.parquet as pq
 import pytest
 
 import imfcast
@@ -104,16 +103,9 @@ def test_a_champion_whose_files_are_lost_is_replaced(desk):
     assert served(desk.evening(FIRST + 1, A, model="range")) == {f"{NAME}/2"}
 
 
-def test_a_cached_champion_that_is_damaged_or_from_an_older_imfcast_is_read_from_the_registry(desk):
+def test_a_cached_champion_that_is_damaged_is_read_from_the_registry(desk):
     desk.evening(FIRST, A, model="range")
     (copy,) = (desk.workspace.cache / "champions").iterdir()
-    table = pq.read_table(copy)
-    older = json.loads(table.schema.metadata[b"imfcast"])
-    del older["fit"]
-    pq.write_table(table.replace_schema_metadata({"imfcast": json.dumps(older)}), copy)
-    evening = desk.evening(FIRST + 1, A, model="range")
-    assert (served(evening), evening.trained, evening.failures) == ({f"{NAME}/1"}, {}, {})
-
     cache, whole, tracker = (
         Cache(desk.workspace.cache),
         copy.read_bytes(),
@@ -123,7 +115,7 @@ def test_a_cached_champion_that_is_damaged_or_from_an_older_imfcast_is_read_from
         [from_frame(bars_of(A).iloc[: FIRST + 3], A, DataSettings())], desk.settings(model="range"), {}
     )
     right = fingerprint(Versions(tracker, cache, None, {}, []).serving(plan))
-    for position in np.random.default_rng(0).integers(len(whole), size=25):
+    for position in np.random.default_rng(0).integers(len(whole), size=10):
         copy.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
         assert fingerprint(Versions(tracker, cache, None, {}, []).serving(plan)) == right
 

@@ -13,7 +13,7 @@ from imfcast.errors import DataError, SettingsError
 from imfcast.operations.record import Record, record_path
 from imfcast.settings.loading import load_settings
 from imfcast.workspace.home import Workspace
-from operations.desk import FIRST, A, B, run_imfcast
+from operations.desk import DAYS, FIRST, A, B, bars_of, run_imfcast, times
 
 
 def typed(*arguments):
@@ -53,24 +53,44 @@ def test_daily_and_history_say_how_to_begin(workspace):
         typed("daily")
     assert "imfcast daily" in typed("history")
     assert json.loads(typed("history", "--json")) == []
-    assert Record(record_path(workspace, None)).size() == (0, 0)
+    assert Record(record_path(workspace, None)).size() == (0, 0, 0)
 
 
-def test_daily_publishes_the_good_symbols_and_history_shows_them(desk, prefect_api):
-    desk.evening(FIRST, A, model="range")
-    desk.export(FIRST + 1, A)
+def test_daily_holds_a_wild_last_bar_back_says_why_and_publishes_once_it_is_corrected(
+    desk, inbox, prefect_api
+):
+    def daily(*arguments):
+        environment = os.environ | {"PREFECT_API_URL": prefect_api}
+        return run_imfcast(environment, desk.root, "daily", "exports", "--set=model=range", *arguments)
+
+    day, close = DAYS[FIRST + 1], bars_of(A)["close"].iloc[FIRST + 1]
+    desk.evening(FIRST, A, B, model="range")
+    desk.export(FIRST + 1, B)
+    desk.export(FIRST + 1, A, change=times(FIRST + 1, 10))
     (desk.folder / "broken.csv").write_text("no,bars\n")
-    environment = os.environ | {"PREFECT_API_URL": prefect_api}
-    done = run_imfcast(
-        environment, desk.root, "daily", "exports", "--set=model=range", "--json", "--out=new.csv"
-    )
+    done = daily("--json", "--out=new.csv", "--set=language=zh")
     assert done.returncode == 2
+    assert re.search(rf"{A} is held back: .*{day:%Y-%m-%d}", done.stderr)
     assert "broken.csv failed" in done.stderr
     assert "Traceback" not in done.stderr
-    assert [row["live"] for row in json.loads(done.stdout)] == [False] * 5
+    assert [(row["symbol"], row["live"]) for row in json.loads(done.stdout)] == [(B, False)] * 5
     assert len((desk.root / "new.csv").read_text("utf-8").splitlines()) == 6
+    assert re.search(f"{A} 已暂缓发布：.*{day:%Y-%m-%d}", inbox.messages[-1]["message"])
+    assert desk.record().query("symbol == @A")["actual"].isna().tolist() == [True, True]
 
-    shown = run_imfcast(environment, desk.root, "history", "600001").stdout
-    assert re.search(rf"{A} +range +close +too few to judge \(1 of 60 days\)", shown)
+    shown = run_imfcast(os.environ, desk.root, "history").stdout
+    assert f"! {A} is held back" in shown
+    assert re.search(rf"{B} +range +close +too few to judge \(1 of 60 days\)", shown)
     assert Path(re.search("Report: (.*)", shown)[1]).is_file()
     assert desk.runs("imfcast-history")[0].data.metrics["live.close.step1.n"] == 1
+
+    desk.export(FIRST + 1, A)
+    (desk.folder / "broken.csv").unlink()
+    done = daily()
+    assert (done.returncode, "held back" in done.stdout) == (0, False)
+    record = desk.record().query("symbol == @A")
+    assert (record["actual"].iloc[0], record["origin"].iloc[-1], record["reference"].iloc[-1]) == (
+        close,
+        day,
+        close,
+    )

@@ -14,18 +14,9 @@ from imfcast.cli.app import app
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError, ImfcastError
 from imfcast.operations.record import record_path
-from operations.desk import DAYS, FIRST, A, B, at, bars_of, name_of, run_evening
+from operations.desk import DAYS, FIRST, A, B, at, bars_of, name_of, run_evening, times
 
 NAME = name_of(A, "range")
-
-
-def times(day, factor):
-    def change(bars):
-        bars = bars.copy()
-        bars.loc[DAYS[day], ["open", "high", "low", "close"]] *= factor
-        return bars
-
-    return change
 
 
 def replayed(symbol, day):
@@ -47,6 +38,16 @@ def test_a_forecast_from_a_corrected_bar_is_issued_anew_by_a_model_that_never_sa
     assert first["forecast"].tolist() == wrong["forecast"].tolist()
     assert (first["superseded"] == at(FIRST, 21)).all()
     assert replayed(A, FIRST).count("matches: 2 rows") == 2
+
+
+def test_a_wild_bar_in_a_file_of_several_symbols_holds_back_its_own_alone(desk):
+    desk.folder.mkdir()
+    bars = {A: times(FIRST, 10)(bars_of(A)), B: bars_of(B)}
+    pd.concat(own.iloc[: FIRST + 1].assign(symbol=s) for s, own in bars.items()).to_csv(
+        desk.folder / "all.csv"
+    )
+    evening = run_evening(desk.settings(model="range"), at(FIRST))
+    assert (list(evening.failures), set(evening.published["symbol"])) == ([A], {B})
 
 
 def test_a_correction_that_comes_with_the_next_bar_is_issued_anew_from_its_own_day(desk):

@@ -10,7 +10,7 @@ from imfcast.errors import InputError, SettingsError
 from imfcast.flows.daily import daily
 from imfcast.models.prices import BaselineModel
 from imfcast.settings.loading import to_toml
-from operations.desk import FIRST, A, B, C, at, eventually, name_of, run_evening
+from operations.desk import FIRST, A, B, C, at, bars_of, eventually, name_of, run_evening
 
 
 def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk, inbox, prefect_api):
@@ -30,13 +30,12 @@ def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk,
     assert run["state_type"] == "FAILED"
     for text in (str(failure.value), run["state"]["message"], message["message"]):
         assert all(name in text for name in (f"{C} failed", "empty.csv failed", "nowhere.csv failed"))
-    assert f"{A} close" in message["message"]
+    assert f"{A} {bars_of(A)['close'].iloc[FIRST]:.2f}" in message["message"]
     of_run = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     artifacts = {
         a["key"]: a["data"] for a in httpx.post(f"{prefect_api}/artifacts/filter", json=of_run).json()
     }
-    assert f"| {B} | close |" in artifacts["imfcast-daily-table"]
-    assert artifacts["imfcast-daily-chart"].startswith("data:image/svg+xml")
+    assert f"| {B} | {at(FIRST):%Y-%m-%d} |" in artifacts["imfcast-daily-table"]
     assert desk.runs("imfcast-daily")[0].info.run_id in artifacts["imfcast-daily-mlflow"]
 
 
@@ -88,7 +87,7 @@ def test_a_prefect_block_gets_the_forecasts(desk, inbox, monkeypatch):
     missing = desk.evening(FIRST, A, model="range", daily={"notify_block": "custom-webhook/nobody"})
     assert "no notification block custom-webhook/nobody" in missing.notices[-1].en
     desk.evening(FIRST, model="range", daily={"notify_block": "custom-webhook/chat"})
-    assert f"{A} close {at(FIRST + 1):%Y-%m-%d}" in inbox.messages[0]["text"]
+    assert f"{at(FIRST + 1):%m-%d} 80%" in inbox.messages[0]["text"]
 
 
 def test_old_reports_and_runs_expire_but_no_model_no_row_and_nothing_else(desk):

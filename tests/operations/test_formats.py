@@ -1,5 +1,6 @@
 """What imfcast 0.1 stored must stay readable. Its own code wrote format1/, which is never regenerated."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -15,8 +16,11 @@ from imfcast.operations.history import history_of
 from imfcast.operations.record import Record, as_text
 from imfcast.operations.replay import replay
 from imfcast.operations.scoring import follow
+from imfcast.tracking import registry
 from imfcast.tracking.pyfunc import _load_pyfunc
-from operations.desk import DAYS, FIRST, A, Desk, at, bars_of
+from imfcast.tracking.store import Store
+from imfcast.workspace.records import fingerprint
+from operations.desk import DAYS, FIRST, A, Desk, at, bars_of, name_of
 
 FOLDER = Path(__file__).parent / "format1"
 SETTINGS = Desk(FOLDER).settings(network={"hidden": 2})
@@ -100,3 +104,35 @@ def test_a_model_of_format_1_gives_the_forecast_that_it_gave_then(record):
     table = _load_pyfunc(FOLDER / "model").predict(bars_of(A).iloc[: FIRST + 2])
     then = record.rows().tail(2)
     assert table[QUANTILE_COLUMNS].to_numpy() == pytest.approx(then[QUANTILE_COLUMNS].to_numpy(), rel=1e-6)
+
+
+def test_a_champion_of_imfcast_0_1_serves_on_without_retraining_whatever_it_left_in_the_cache(desk, record):
+    name, store = name_of(A), Store(desk.workspace)
+    experiment = store.experiment("imfcast-models")
+    with store.run(experiment, name) as run_id:
+        logged = store.client.create_logged_model(experiment, "model", run_id)
+    shutil.copytree(FOLDER / "model", desk.root / "model" / "data" / "fitted")
+    store.client.log_model_artifacts(logged.model_id, str(desk.root / "model"))
+    texts = {"seen_bars.json": (FOLDER / "seen_bars.json").read_text()}
+    registry.promote(store, registry.register(store, name, logged.model_uri, texts, {"fit": "7fa89bd1"}))
+    (desk.workspace.cache / "champions").mkdir(parents=True)
+    shutil.copy(
+        FOLDER / "champion.parquet", desk.workspace.cache / "champions" / f"{fingerprint(name)}.parquet"
+    )
+
+    evening = desk.evening(FIRST + 1, A, network={"hidden": 2})
+    assert (evening.trained, evening.failures, set(evening.published["version"])) == ({}, {}, {f"{name}/1"})
+    then = record.rows().tail(2)[QUANTILE_COLUMNS].to_numpy()
+    assert evening.published[QUANTILE_COLUMNS].to_numpy() == pytest.approx(then, rel=1e-6)
+    stages = list((evening.report.parent / "stages").iterdir())
+    assert {path.stem for path in stages} == {
+        "bars",
+        "features",
+        "principal_components",
+        "imfs",
+        "component_forecasts",
+    }
+    assert pd.read_parquet(evening.report.parent / "stages" / "bars.parquet")[
+        "close"
+    ].tolist() == pytest.approx(bars_of(A)["close"].iloc[FIRST - 19 : FIRST + 2].tolist())
+    assert sum(path.stat().st_size for path in stages) < 60_000

@@ -19,6 +19,7 @@ from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError, ServiceError
+from imfcast.operations.digest import read_digest
 from imfcast.operations.history import ENOUGH, history_of, read_history, spelt_as
 from imfcast.operations.kept_bars import keep, kept, last_change
 from imfcast.operations.provenance import issued
@@ -142,7 +143,7 @@ def test_of_a_forecast_that_is_issued_anew_the_latest_live_issue_counts(record, 
     assert record.to_reissue()["origin"].tolist() == [DAYS[51]]
     record.publish(rows_from(51, again))
     look(record, BARS.iloc[:54], at(53))
-    history = read_history(record)
+    history = read_history(record, at(53), (), read_digest(record, at(53)))
     rows, unchanged = history.record, published.columns.drop(["actual", "actual_date", "superseded"])
     assert rows.loc[rows["counted"], "revision"].tolist() == counted
     assert rows["actual"].tolist() == right_outcomes(rows)

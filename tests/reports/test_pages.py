@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 
 from imfcast import reports
+from imfcast.cli.forecast_view import say_forecast
 from imfcast.evaluation.mode_study import study_of
 from imfcast.notice import Notice
 from imfcast.operations.history import history_of
@@ -118,6 +119,36 @@ def test_a_forecast_gives_the_answer_on_the_first_screen_and_the_workings_after(
     loadings = np.array([row[1:] for row in table_in(page, "Loadings")], float)
     assert loadings.shape == (22, cycle.model.learned.projection.kept)
     assert np.linalg.norm(loadings, axis=0) == pytest.approx(1, abs=0.02)
+
+
+def test_a_step_that_its_own_scores_reject_is_withheld_and_the_trust_sentence_gives_the_last_step(
+    cycle, visit, capsys
+):
+    last = (cycle.scores["step"] == 5) & (cycle.scores["target"] == "close")
+    found = replace(cycle, scores=cycle.scores.assign(n=150, coverage80=np.where(last, 0.39, 0.78)))
+    page = visit(reports.forecast_page([found], "en"))
+    assert re.search("For day 5 it was .* that band held 39%", page.locator("aside").first.inner_text())
+    shown = [row[1] for row in table_in(page, "Chance of a rise")]
+    assert [text == "withheld" for text in shown] == [False] * 4 + [True]
+    assert "nan" not in page.locator("main").inner_text()
+    say_forecast(found)
+    assert len(re.findall(r"\d\*? +withheld", capsys.readouterr().out)) == 1
+
+
+def test_a_flat_forecast_is_explained_when_the_weights_are_nearly_zero(cycle):
+    learned = replace(
+        cycle.model.learned, weights={t: 0.01 * w for t, w in cycle.model.learned.weights.items()}
+    )
+    assert "next to none" not in reports.forecast_page([cycle], "en")
+    assert "next to none" in reports.forecast_page(
+        [replace(cycle, model=replace(cycle.model, learned=learned))], "en"
+    )
+
+
+def test_a_phone_shows_a_watchlists_forecasts_without_scrolling_sideways(runs, visit):
+    box = visit(reports.forecast_page(runs.results["watchlist"], "en"), 375).locator("main .scroll").first
+    assert box.evaluate("box => box.scrollWidth <= box.clientWidth")
+    assert "80% interval" in box.inner_text()
 
 
 def test_a_weight_of_zero_is_explained_in_place_of_a_table_of_zeros(cycle):

@@ -44,11 +44,10 @@ def daily(
 
 def _show(evening: "Evening", out: Path | None, as_json: bool) -> None:
     from imfcast.cli import terminal
-    from imfcast.cli.history_view import forecast_grid, public
+    from imfcast.cli.history_view import public, say_digest
     from imfcast.results import Saved
 
-    if len(evening.published) and not as_json:
-        terminal.say(f"\n{forecast_grid(evening.published)}\n")
+    say_digest(evening.digest, bool(len(evening.published)) and not as_json, as_json)
     for version, reason in evening.trained.items():
         terminal.say(f"Trained {version}: {reason}.", as_json)
     terminal.say_notices(evening.notices, as_json)

@@ -17,11 +17,12 @@ def history(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the latest published forecasts, and how the earlier ones did. --out and --json give every row."""
+    """Show what needs attention, the latest forecasts, and their record. --out and --json give every row."""
     from imfcast.cli import terminal
     from imfcast.cli.config import daily_settings
     from imfcast.cli.history_view import public, say_history
-    from imfcast.operations.history import read_history
+    from imfcast.operations.digest import read_digest
+    from imfcast.operations.history import read_history, spelt_as
     from imfcast.operations.record import Record, record_path
     from imfcast.results import Saved
     from imfcast.servers.environment import configure
@@ -33,7 +34,9 @@ def history(
         terminal.say("Nothing has been published yet. `imfcast daily` starts the track record.", as_json)
         terminal.deliver(public(record.rows()), out, as_json)
         return
-    found = read_history(record, symbols=symbols or ())
+    now = datetime.now().astimezone()
+    digest = read_digest(record, now, settings.watchlist, spelt_as(record.symbols(), symbols or ()))
+    found = read_history(record, now, (), digest)
     if not as_json:
         say_history(found)
     terminal.deliver(public(found.record), out, as_json)
@@ -44,7 +47,7 @@ def history(
     from imfcast.tracking.outage import Tracker
     from imfcast.tracking.store import Store
 
-    folder = workspace.new_run_folder("history", datetime.now().astimezone())
+    folder = workspace.new_run_folder("history", now)
     report = write_history(found, history_page(found, resolve_language(settings.language)), folder)
 
     def log(store: Store) -> str:

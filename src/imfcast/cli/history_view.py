@@ -3,8 +3,10 @@
 import pandas as pd
 
 from imfcast.cli.terminal import grid, number, say, say_notices
+from imfcast.operations.digest import Digest
 from imfcast.operations.history import History
 from imfcast.operations.record import as_text
+from imfcast.reports.digest import ATTENTION, digest_frame
 
 
 def public(rows: pd.DataFrame) -> pd.DataFrame:
@@ -12,29 +14,17 @@ def public(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop(columns=["previous", "inputs"]).assign(**as_text(rows[["issued", "superseded"]]))
 
 
-def forecast_grid(rows: pd.DataFrame) -> str:
-    lines = []
-    for row in rows.itertuples():
-        digits = 2 if row.reference >= 10 else 3 if row.reference >= 0.1 else 6
-        lines.append(
-            [
-                row.symbol,
-                row.model,
-                row.target,
-                f"{row.date:%Y-%m-%d}{'*' * row.date_estimated}",
-                f"{row.forecast:.{digits}f}",
-                f"{row.forecast / row.reference - 1:+z.2%}",
-                f"{row.lo80:.{digits}f} - {row.hi80:.{digits}f}",
-                f"{row.p_up:.0%}",
-                "yes" if row.live else "no",
-            ]
-        )
-    header = ["symbol", "model", "target", "date", "forecast", "change", "80% interval", "p_up", "live"]
-    return grid(header, lines, left=4) + "\n* An estimated date." * bool(rows["date_estimated"].any())
+def say_digest(digest: Digest, with_lines: bool = True, aside: bool = False) -> None:
+    if digest.attention:
+        say("\n".join([f"\n{ATTENTION}:", *(f"! {sentence}" for sentence in digest.attention)]), aside)
+    if with_lines and digest.lines:
+        table = digest_frame(digest, "en")
+        say(f"\n{grid(list(table.columns.str.lower()), table.to_numpy().tolist())}", aside)
+    say("", aside)
 
 
 def say_history(history: History) -> None:
-    say(f"The latest forecasts:\n\n{forecast_grid(history.latest)}\n")
+    say_digest(history.digest)
     names = ["symbol", "model", "target"]
     next_day = history.scores[history.scores["step"] == 1]
     lines = [

@@ -1,12 +1,19 @@
-"""One plain sentence on how a model did."""
+"""A plain sentence on how a model did on held-out days, and which of its forecasts those days reject."""
+
+from collections.abc import Collection
 
 import pandas as pd
 
+from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.evaluation.significance import LEVEL
 from imfcast.notice import Notice
 
 _TARGETS_ZH = {"close": "收盘价", "open": "开盘价", "high": "最高价", "low": "最低价"}
+WHY_WITHHELD = Notice(
+    "Withheld: on held-out days that step's band held far too few of them, or its centre did worse than no change.",
+    "不予显示：在留出样本上，该步长的区间覆盖率明显不足，或其中值不如“价格不变”。",
+)
 _RIVALS = {
     "naive": Notice("the naive forecast (the last close)", "朴素预测（即最新收盘价）"),
     "range": Notice("the range baseline", " range 基准模型"),
@@ -14,26 +21,63 @@ _RIVALS = {
 
 
 def verdict(scores: pd.DataFrame, symbol: str, model: str, target: str) -> Notice:
-    """From held-out scores: the next day's error beside naive's, or for a high or a low beside range's."""
+    """From held-out scores: the next day's and the last step's error beside naive's, or for an extreme, range's."""
     chosen = scores[(scores.symbol == symbol) & (scores.model == model) & (scores.target == target)]
     if not (chosen.step == 1).any():
         return Notice(
             "There are no held-out days to judge this forecast by.", "没有可用于评估该预测的留出样本。"
         )
-    row = chosen[chosen.step == 1].iloc[0]
+    first, last = (chosen[chosen.step == step].iloc[0] for step in (1, chosen.step.max()))
     rival = "range" if target in EXTREMES and model not in ("naive", "range") else "naive"
-    ratio, p_value = (
-        row[f"rmse_vs_{rival}"],
-        row["dm_p_range_adjusted" if rival == "range" else "dm_p_adjusted"],
-    )
-    if p_value < LEVEL:
-        outcome = Notice("really better", "显著更好") if ratio < 1 else Notice("really worse", "显著更差")
-    else:
-        outcome = Notice("no real difference", "没有显著差异")
-    return Notice(
-        f"On {row['n']} days it never trained on or was selected on, its error for the next {target} was "
+    ratio, outcome = _against(first, rival)
+    en = (
+        f"On {first['n']} days it never trained on or was selected on, its error for the next {target} was "
         f"{ratio:.3f} times that of {_RIVALS[rival].en}: {outcome.en}; "
-        f"its 80% band held {row['coverage80']:.0%} of them.",
-        f"在未参与训练和选择的 {row['n']} 个交易日里，次日{_TARGETS_ZH[target]}的误差是{_RIVALS[rival].zh}的 "
-        f"{ratio:.3f} 倍：{outcome.zh}；80% 区间的实际覆盖率为 {row['coverage80']:.0%}。",
+        f"its 80% band held {first['coverage80']:.0%} of them."
     )
+    zh = (
+        f"在未参与训练和选择的 {first['n']} 个交易日里，次日{_TARGETS_ZH[target]}的误差是{_RIVALS[rival].zh}的 "
+        f"{ratio:.3f} 倍：{outcome.zh}；80% 区间的实际覆盖率为 {first['coverage80']:.0%}。"
+    )
+    if (step := last["step"]) > 1:
+        ratio, outcome = _against(last, rival)
+        en += f" For day {step} it was {ratio:.3f} times: {outcome.en}; that band held {last['coverage80']:.0%}."
+        zh += f"第 {step} 天的误差是其 {ratio:.3f} 倍：{outcome.zh}；区间覆盖率为 {last['coverage80']:.0%}。"
+    return Notice(en, zh)
+
+
+def _against(row: pd.Series, rival: str) -> tuple[float, Notice]:
+    ratio = row[f"rmse_vs_{rival}"]
+    if not row["dm_p_range_adjusted" if rival == "range" else "dm_p_adjusted"] < LEVEL:
+        return ratio, Notice("no real difference", "没有显著差异")
+    return ratio, Notice("really better", "显著更好") if ratio < 1 else Notice("really worse", "显著更差")
+
+
+def rejected(scores: pd.DataFrame, model: str) -> tuple[str, ...]:
+    """The steps whose band held far too few days, or whose centre was really worse than naive's.
+
+    Far too few is under 65%, and 2.5 standard errors below 80%, with overlapping days counted once.
+    """
+    own = scores[scores["model"] == model]
+    error = (0.8 * 0.2 * own["step"] / own["n"]) ** 0.5
+    narrow = (own["coverage80"] < 0.65) & (own["coverage80"] < 0.8 - 2.5 * error)
+    worse = (own["dm_p_adjusted"] < LEVEL) & (own["rmse_vs_naive"] > 1.05)
+    return tuple(_names(own[narrow | worse]))
+
+
+def rejected_rows(table: pd.DataFrame, steps: Collection[str]) -> list[bool]:
+    """For each row of a forecast table, whether it is among these `rejected` steps."""
+    return [name in steps for name in _names(table)]
+
+
+def _names(rows: pd.DataFrame) -> list[str]:
+    return [" ".join(map(str, key)) for key in zip(rows["symbol"], rows["target"], rows["step"], strict=True)]
+
+
+def withholding(table: pd.DataFrame, rows: "pd.Series | list[bool]") -> pd.DataFrame:
+    """The table as it is shown to a person: blank in these rows. Files and the record keep their numbers."""
+    return table.assign(**{name: table[name].mask(rows) for name in (*QUANTILE_COLUMNS, "p_up")})
+
+
+def trusted(table: pd.DataFrame, scores: pd.DataFrame, model: str) -> pd.DataFrame:
+    return withholding(table, rejected_rows(table, rejected(scores, model)))

@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 
 from imfcast.errors import ImfcastError
 from imfcast.operations import notification
-from imfcast.operations.evening import EveningError, explained
+from imfcast.operations.evening import EveningError
+from imfcast.operations.status import explained
 from imfcast.workspace.files import disk_failure
 from imfcast.workspace.home import workspace_root
 

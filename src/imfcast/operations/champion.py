@@ -34,6 +34,7 @@ class Version:
     model: Fitted
     seen: SeenBars  # empty for one that the user registered
     fitted_on: FittedOn
+    rejected: tuple[str, ...]  # the forecasts that its held-out scores reject
 
     @property
     def citation(self) -> str:

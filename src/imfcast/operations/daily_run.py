@@ -14,11 +14,14 @@ from filelock import FileLock, Timeout
 from imfcast.errors import ImfcastError, ServiceError
 from imfcast.notice import Notice
 from imfcast.operations import expiry, notification, watchlist
+from imfcast.operations.digest import Digest, read_digest
 from imfcast.operations.evening import Evening
 from imfcast.operations.history import History, read_history
 from imfcast.operations.history_outputs import log_history, write_history
 from imfcast.operations.publishing import Publisher
 from imfcast.operations.record import Record, record_path
+from imfcast.operations.schedule import evening_of
+from imfcast.operations.status import note_status
 from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
 from imfcast.pipeline.runner import progress
 from imfcast.runs.run import Run
@@ -27,6 +30,9 @@ from imfcast.tracking.outage import Tracker
 from imfcast.tracking.store import Store
 from imfcast.workspace.home import open_workspace
 
+Composer = Callable[
+    [Digest, set[str], bool], tuple[str, str]
+]  # also given the new symbols, and whether any failed
 STAGE_DAYS = 21  # of each symbol, in the stages' tables
 
 
@@ -56,6 +62,7 @@ class DailyRun:
         self.publisher = Publisher(
             self.run, self.evening, self.record, versions, clock, StageTables(STAGE_DAYS)
         )
+        self._now = run.now if run.settings.as_of is None else evening_of(run.settings.as_of)
         self._rows_before = self.record.size()[0]
 
     def publish(self) -> None:
@@ -74,8 +81,14 @@ class DailyRun:
         size = self.record.size()
         if not size[0] or str(size) == self.record.recall("reported"):
             return None
-        failures = [Notice(line, line) for line in self.evening.failure.splitlines()]
-        return read_history(self.record, (*failures, *dict.fromkeys(self.evening.notices)))
+        return read_history(
+            self.record, self._now, tuple(dict.fromkeys(self.evening.notices)), self._digest()
+        )
+
+    def _digest(self) -> Digest:
+        evening = self.evening
+        note_status(self.record, self.run.now, self.run.settings.watchlist, evening.read, evening.failures)
+        return read_digest(self.record, self._now)
 
     def report(self, history: History, page: str) -> None:
         """Write the run's folder, and log it in MLflow."""
@@ -102,29 +115,36 @@ class DailyRun:
         expiry.expire_flow_runs(run.workspace.prefect_database, before)
         self._tracker.attempt(lambda store: expiry.expire_runs(store, run.experiment, self._identity, before))
 
-    def finish(self, chinese: bool, also_send: Callable[[str, str], None]) -> Evening:
+    def finish(self, compose: Composer, also_send: Callable[[str, str], None]) -> Evening:
         """Send the notification, whose title and text `also_send` gets too."""
         evening = self.evening
         evening.published = self.record.after(self._rows_before)
         if outage := self._tracker.outage:
             evening.failures["MLflow"] = ServiceError(
-                f"The forecasts are safe in the track record, and the next run logs them. ({outage})"
+                Notice(
+                    f"The forecasts are safe in the track record, and the next run logs them. ({outage})",
+                    f"预测已安全写入历史记录，下次运行时会补记到 MLflow。（{outage}）",
+                )
             )
-        self._notify(chinese, also_send)
+        evening.digest = self._digest()
+        self._notify(compose, also_send)
         if not evening.failures:
             self.record.note("done", self.run.now.isoformat())
         return evening
 
-    def _notify(self, chinese: bool, also_send: Callable[[str, str], None]) -> None:
-        """Each forecast is sent once, and each failure once a day."""
+    def _notify(self, compose: Composer, also_send: Callable[[str, str], None]) -> None:
+        """Each forecast is sent once, a failure once a day, and a silent feed once a session."""
         record, evening = self.record, self.evening
-        rows = record.after(int(record.recall("notified") or 0))
-        rows = rows[rows["superseded"].isna()]
-        rows = rows[rows["origin"] == rows.groupby("symbol")["origin"].transform("max")]
-        failed = f"{self.run.now:%Y-%m-%d} {list(evening.failures)}"
-        if rows.empty and (not evening.failures or failed == record.recall("notified of failure")):
+        fresh = set(record.after(int(record.recall("notified") or 0))["symbol"])
+        silent = {symbol: seen.behind for symbol, seen in evening.read.items() if seen.behind > 1}
+        trouble = (
+            f"{self.run.now:%Y-%m-%d} {list(evening.failures)} {silent}" if evening.failures else str(silent)
+        )
+        if not fresh and (
+            not (evening.failures or silent) or trouble == record.recall("notified of failure")
+        ):
             return
-        title, text = notification.message(rows, evening.failure, self.run.settings.project, chinese)
+        title, text = compose(evening.digest, fresh, bool(evening.failures))
         try:
             notification.send(title, text)
             also_send(title, text)
@@ -134,4 +154,4 @@ class DailyRun:
             )
         else:
             record.note("notified", str(record.size()[0]))
-            record.note("notified of failure", failed)
+            record.note("notified of failure", trouble)

@@ -1,6 +1,5 @@
 """What an evening's run came to."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,11 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from imfcast.data.adjustment import HeldBackError
 from imfcast.errors import ImfcastError, InputError, ServiceError
 from imfcast.notice import Notice
+from imfcast.operations.digest import Digest
+from imfcast.operations.status import Watched, failure_of
+from imfcast.pipeline.runner import progress
 
-progress = logging.getLogger("imfcast.progress")
+_WAITED_FOR = 10  # sessions; a series that has been silent for longer is no longer expected tonight
 
 
 @dataclass
@@ -23,9 +24,10 @@ class Evening:
     scored: int = 0  # live rows that got an outcome, or another
     corrected: int = 0  # bars
     trained: dict[str, str] = field(default_factory=dict)  # by version, why
-    late: list[str] = field(default_factory=list)  # the symbols whose last session has no bar
     failures: dict[str, Exception] = field(default_factory=dict)  # by symbol, file or service
     notices: list[Notice] = field(default_factory=list)
+    read: dict[str, Watched] = field(default_factory=dict)  # by symbol
+    digest: Digest = field(default_factory=Digest)
     report: Path | None = None
     mlflow_run: str | None = None
 
@@ -40,6 +42,11 @@ class Evening:
             self.failures[subject] = error
             if not isinstance(error, ImfcastError):
                 progress.exception("%s failed", subject)
+
+    @property
+    def late(self) -> list[str]:
+        """The symbols whose last session has no bar, and may still get one."""
+        return [symbol for symbol, watched in self.read.items() if 0 < watched.behind <= _WAITED_FOR]
 
     @property
     def worth_retrying(self) -> bool:
@@ -63,10 +70,7 @@ class Evening:
     @property
     def failure(self) -> str:
         """A line for each thing that failed."""
-        return "\n".join(
-            f"{subject} {'is held back' if isinstance(error, HeldBackError) else 'failed'}: {explained(error)}"
-            for subject, error in self.failures.items()
-        )
+        return "\n".join(f"{subject} {failure_of(error)}" for subject, error in self.failures.items())
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -91,7 +95,3 @@ class _BadInputError(EveningError, InputError):
 
 class _BrokenServiceError(EveningError, ServiceError):
     pass
-
-
-def explained(error: Exception) -> str:
-    return str(error) if isinstance(error, ImfcastError) else f"{type(error).__name__}: {error}"

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from imfcast.data.files.table import listed
@@ -11,7 +13,9 @@ from imfcast.errors import DataError
 from imfcast.evaluation.scores import EXTREMES, score
 from imfcast.evaluation.significance import LEVEL
 from imfcast.notice import Notice
+from imfcast.operations.digest import Digest, digest_of, is_over
 from imfcast.operations.record import Record, counted
+from imfcast.operations.status import read_status
 
 ENOUGH = 60  # scored days; with fewer, the coverage of an 80% band is not known within ten points
 
@@ -22,7 +26,8 @@ class History:
 
     record: pd.DataFrame
     scores: pd.DataFrame  # of the live rows, as `score` gives them, with `enough`: whether n allows a verdict
-    latest: pd.DataFrame  # each symbol's rows from its last origin
+    latest: pd.DataFrame  # each symbol's rows from its last origin, for the days that are not over
+    digest: Digest
     notices: tuple[Notice, ...]
     corrections: pd.DataFrame = field(
         default_factory=pd.DataFrame
@@ -67,9 +72,11 @@ def spelt_as(known: Sequence[str], asked: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def read_history(record: Record, notices: tuple[Notice, ...] = (), symbols: Sequence[str] = ()) -> History:
-    chosen = spelt_as(record.symbols(), symbols) if symbols else [None]
-    rows = pd.concat(map(record.rows, chosen), ignore_index=True)
+def read_history(record: Record, now: datetime, notices: tuple[Notice, ...], digest: Digest) -> History:
+    """Of the digest's symbols."""
+    symbols = [line.symbol for line in digest.lines]
+    whole = len(symbols) == len(record.symbols())
+    rows = record.rows() if whole else pd.concat(map(record.rows, sorted(symbols)), ignore_index=True)
     bars, outcomes = (
         table[table["symbol"].isin(rows["symbol"])]
         for table in (record.corrected_bars(), record.replaced_outcomes())
@@ -84,10 +91,15 @@ def read_history(record: Record, notices: tuple[Notice, ...] = (), symbols: Sequ
             f"共有 {len(bars)} 根K线被更正：{count} 条预测被取代，{len(outcomes)} 个结果已重新评分。原记录均保留。",
         )
         notices = (*notices, notice)
-    return replace(history_of(rows, notices), corrections=pd.concat([bars, outcomes], ignore_index=True))
+    history, watched = history_of(rows, notices, digest), read_status(record).symbols
+    over = [is_over(row.date, watched.get(row.symbol), now) for row in history.latest.itertuples()]
+    latest = history.latest[~np.array(over, bool)]
+    return replace(history, latest=latest, corrections=pd.concat([bars, outcomes], ignore_index=True))
 
 
-def history_of(record: pd.DataFrame, notices: tuple[Notice, ...] = ()) -> History:
+def history_of(
+    record: pd.DataFrame, notices: tuple[Notice, ...] = (), digest: Digest | None = None
+) -> History:
     record = record.assign(counted=counted(record))
     # Each model is scored on all its own days, since one that replaces another shares none with it.
     live = record[record["counted"]]
@@ -101,4 +113,6 @@ def history_of(record: pd.DataFrame, notices: tuple[Notice, ...] = ()) -> Histor
             f"{len(record)} 行中有 {late} 行是在其交易日开盘之后发布的，不计入成绩。",
         )
         notices = (*notices, notice)
-    return History(record, scores.assign(enough=scores["n"] >= ENOUGH), latest, notices)
+    return History(
+        record, scores.assign(enough=scores["n"] >= ENOUGH), latest, digest or digest_of(record), notices
+    )

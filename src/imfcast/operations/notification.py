@@ -1,10 +1,8 @@
-"""The message that an evening sends, and sending it through apprise."""
+"""Sending a message to the services in IMFCAST_NOTIFY."""
 
 import logging
 import os
 from typing import TYPE_CHECKING, Any
-
-import pandas as pd
 
 from imfcast.errors import ImfcastError, ServiceError, SettingsError
 
@@ -15,23 +13,6 @@ VARIABLE = "IMFCAST_NOTIFY"
 SMALLEST_LIMIT = 2048  # bytes, WeCom's
 _MOST_PARTS = 5  # WeCom and DingTalk take 20 messages a minute
 _MORE = "... imfcast history"
-
-
-def message(rows: pd.DataFrame, failure: str, project: str | None, chinese: bool) -> tuple[str, str]:
-    """The title and the plain text for these newly published rows: each one's first and last step."""
-    count, prefix = rows["symbol"].nunique(), f"imfcast {project}" if project else "imfcast"
-    outcomes = [f"{count} 个代码的新预测" if chinese else f"new forecasts for {count} symbol(s)"] * bool(
-        count
-    )
-    outcomes += ["运行失败" if chinese else "FAILED"] * bool(failure)
-    last = rows.groupby(["symbol", "model", "target", "origin"])["step"].transform("max")
-    lines = [
-        f"{row.symbol} {row.target} {row.date:%Y-%m-%d}: {row.forecast:.2f} "
-        f"({row.forecast / row.reference - 1:+z.2%}), 80%: {row.lo80:.2f} - {row.hi80:.2f}"
-        + ("" if row.live else "（已过开盘）" if chinese else " (after the open)")
-        for row in rows[(rows["step"] == 1) | (rows["step"] == last)].itertuples()
-    ]
-    return f"{prefix}: {', '.join(outcomes)}", "\n".join([*failure.splitlines(), *lines])
 
 
 def send(title: str, text: str) -> None:

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from imfcast.data.calendar import TradingCalendar
 from imfcast.data.instrument import Instrument
+from imfcast.evaluation.verdict import rejected_rows
 from imfcast.operations.champion import Version
 from imfcast.operations.corrections import FACTOR_STEP
 from imfcast.operations.kept_bars import keep, kept, last_change
@@ -35,6 +36,7 @@ def issued(table: pd.DataFrame, series: Instrument, now: datetime, version: str)
         previous=series.bars["close"].iloc[-2],
         fit="",
         inputs=0,
+        withheld=False,
     )
 
 
@@ -55,7 +57,8 @@ def enter(
             "INSERT INTO inputs VALUES (NULL, ?, ?, ?)", (version.fit, citation, json.dumps(inputs))
         ).lastrowid
         rows = pd.concat(issued(table, series, now, citation) for series, table in tables)
-        record.publish(rows.assign(fit=version.fit, inputs=number))
+        withheld = rejected_rows(rows, version.rejected)
+        record.publish(rows.assign(fit=version.fit, inputs=number, withheld=withheld))
 
 
 def _citation(record: Record, version: Version) -> str:

@@ -16,13 +16,13 @@ from imfcast.workspace.home import Workspace
 
 KEY = ["symbol", "model", "target", "origin", "step"]
 # `previous` is the close before the origin's, which gives the scale of an export when the origin's own is corrected.
-_PUBLISHED = [*COLUMNS, "issued", "version", "live", "previous", "fit", "inputs"]
+_PUBLISHED = [*COLUMNS, "issued", "version", "live", "previous", "fit", "inputs", "withheld"]
 _SAME_KEY = " AND ".join(f"{column} = :{column}" for column in KEY)
 # A column has one type in all the tables. Any other column holds a float.
 _TYPES = (
     dict.fromkeys(["symbol", "model", "target", "version", "fit", "reason"], "str")
     | dict.fromkeys(["step", "revision", "inputs"], "int64")
-    | dict.fromkeys(["date_estimated", "live"], "bool")
+    | dict.fromkeys(["date_estimated", "live", "withheld"], "bool")
     | dict.fromkeys(["origin", "date", "actual_date"], "datetime64[ns]")
     | dict.fromkeys(["issued", "superseded", "noticed"], "datetime64[ns, UTC]")
 )
@@ -111,6 +111,14 @@ class Record:
 
     def symbols(self) -> list[str]:
         return [symbol for (symbol,) in self.fetch("SELECT DISTINCT symbol FROM forecasts ORDER BY symbol")]
+
+    def recent(self) -> pd.DataFrame:
+        """Each symbol's rows from its last month of origins."""
+        return self.select(
+            """SELECT forecasts.* FROM forecasts JOIN (
+                SELECT symbol, date(MIN(MAX(origin), MAX(issued)), '-31 days') AS since FROM forecasts GROUP BY symbol
+            ) USING (symbol) WHERE origin >= since"""
+        )
 
     def unsettled(self) -> pd.DataFrame:
         return self._forecasts("actual IS NULL")

@@ -12,7 +12,7 @@ CREATE TABLE forecasts (
     date TEXT NOT NULL, date_estimated INTEGER NOT NULL, reference REAL NOT NULL, forecast REAL NOT NULL,
     lo95 REAL, lo80 REAL, lo50 REAL, hi50 REAL, hi80 REAL, hi95 REAL, p_up REAL, actual REAL,
     issued TEXT NOT NULL, version TEXT NOT NULL, live INTEGER NOT NULL, previous REAL NOT NULL,
-    fit TEXT NOT NULL DEFAULT '', inputs INTEGER NOT NULL DEFAULT 0,
+    fit TEXT NOT NULL DEFAULT '', inputs INTEGER NOT NULL DEFAULT 0, withheld INTEGER NOT NULL DEFAULT 0,
     revision INTEGER NOT NULL DEFAULT 0, superseded TEXT, actual_date TEXT,
     PRIMARY KEY (symbol, model, target, origin, step, revision)
 );

@@ -1,10 +1,11 @@
 """When an evening is due, whether a bar is late, and when to look for it again."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from imfcast.data.calendar import BEIJING
 from imfcast.data.clock import finished_at
 from imfcast.data.instrument import Instrument
 from imfcast.pipeline.plan import last_day
@@ -32,6 +33,10 @@ def next_try(now: datetime, settings: DailySettings) -> datetime | None:
     due, wait = last_due(now, settings), timedelta(minutes=settings.retry_minutes)
     slot = due + wait * ((now + timedelta(seconds=15) - due) // wait + 1)
     return slot if slot.date() == due.date() else None
+
+
+def evening_of(day: date) -> datetime:
+    return datetime.combine(day, time(19, 30), ZoneInfo(BEIJING))
 
 
 def sessions_behind(series: Instrument, now: datetime) -> int:

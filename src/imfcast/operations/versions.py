@@ -11,6 +11,7 @@ from mlflow.exceptions import MlflowException
 from pydantic import TypeAdapter
 
 from imfcast.errors import DataError
+from imfcast.evaluation.verdict import rejected
 from imfcast.notice import Notice
 from imfcast.operations import champion
 from imfcast.operations.champion import Version, has_seen_later, registered_name
@@ -65,7 +66,8 @@ class Versions:
         """Register a new fit, and make it the champion if asked to."""
         name, seen = registered_name(plan, self.project), seen_bars(plan)
         fit = fingerprint(stored.model, seen)
-        version = Version(name, "", "", fit, False, stored.model, seen, fitted_on(plan.pool))
+        doubts = rejected(stored.scores, stored.label)
+        version = Version(name, "", "", fit, False, stored.model, seen, fitted_on(plan.pool), doubts)
 
         def register(store: Store) -> Version:
             # A run that was killed before it could promote, or publish, has left this very fit behind.
@@ -137,4 +139,14 @@ def _load(store: Store, found: ModelVersion, pinned: bool) -> Version | None:
         registry.newest(store, found.name)  # raises in turn if it is the server that has gone
         return None
     fit = found.tags.get("fit") or fingerprint(stored.model, seen)
-    return Version(found.name, str(found.version), str(found.source), fit, pinned, stored.model, seen, known)
+    return Version(
+        found.name,
+        str(found.version),
+        str(found.source),
+        fit,
+        pinned,
+        stored.model,
+        seen,
+        known,
+        rejected(stored.scores, stored.label),
+    )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from imfcast.data.adjustment import HeldBackError
+from imfcast.data.clock import finished_at
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, files_in, is_code, load
 from imfcast.data.sources.store import Store
@@ -18,12 +19,11 @@ from imfcast.operations.evening import Evening
 from imfcast.operations.record import Record, counted
 from imfcast.operations.schedule import sessions_behind
 from imfcast.operations.scoring import follow
+from imfcast.operations.status import Watched
 from imfcast.pipeline.plan import Exogenous, Plan, last_day, plan_forecast
 from imfcast.runs.run import Run
 from imfcast.settings.run import Settings
-from imfcast.workspace.home import Workspace
 
-_WAITED_FOR = 10  # sessions; a series that has been silent for longer is no longer expected tonight
 _REISSUED = 20  # bars; an older forecast has no day left to be live for, and is only marked as superseded
 
 
@@ -35,32 +35,41 @@ class Due:
     series: tuple[Instrument, ...]
 
 
-def _specs(settings: Settings, evening: Evening) -> list[str]:
-    """The codes and files that the watchlist names."""
+def _entries(settings: Settings, evening: Evening) -> dict[str, str]:
+    """The codes and files that the watchlist names, each with its entry."""
     if not settings.watchlist:
         raise SettingsError("The watchlist is empty. Add to it in the config, or run `imfcast init SERIES`.")
-    specs: list[str] = []
+    entries: dict[str, str] = {}
     for entry in settings.watchlist:
         with evening.set_aside(entry):
             is_folder = not is_code(entry) and os.path.isdir(entry)  # noqa: PTH112  # it takes any text
-            specs += map(str, files_in(Path(entry))) if is_folder else expand([entry], settings.data)
-    return list(dict.fromkeys(specs))
+            for spec in map(str, files_in(Path(entry))) if is_folder else expand([entry], settings.data):
+                entries.setdefault(spec, entry)
+    return entries
 
 
 def read(run: Run, evening: Evening) -> list[Instrument]:
     """The series that can be read and believed."""
     pool: dict[str, Instrument] = {}
-    for spec, node in {spec: run.ingest(spec) for spec in _specs(run.settings, evening)}.items():
+    entries = _entries(run.settings, evening)
+    for spec, node in {spec: run.ingest(spec) for spec in entries}.items():
         with evening.set_aside(spec):
             try:
                 found = run.ingested(node)
             except HeldBackError as error:
                 found = _others_in(spec, error, run, evening)
             twice = [s.symbol for s in found if pool.setdefault(s.symbol, s) is not s]
+            for series in (series for series in found if series.symbol not in twice):
+                evening.read[series.symbol] = watched = _watched(series, entries[spec], spec, run)
+                if watched.behind and is_code(spec):
+                    _require_an_answer(series, run)
             if twice:
-                raise DataError(f"{twice[0]} is in the watchlist twice, and the first is used. Leave one.")
-            for series in () if run.settings.as_of else found:
-                _check_arrival(series, spec, run.workspace, evening, run.now)
+                raise DataError(
+                    Notice(
+                        f"{twice[0]} is in the watchlist twice, and the first is used. Leave one.",
+                        f"{twice[0]} 在自选股中出现了两次，已使用第一个。请只保留一个。",
+                    )
+                )
     return list(pool.values())
 
 
@@ -75,20 +84,24 @@ def _others_in(spec: str, error: HeldBackError, run: Run, evening: Evening) -> l
     return found
 
 
-def _check_arrival(
-    series: Instrument, spec: str, workspace: Workspace, evening: Evening, now: datetime
-) -> None:
-    if not (behind := sessions_behind(series, now)):
-        return
-    symbol, day = series.symbol, last_day(series)
-    stored = Store(workspace.bars, now).read(series.source, symbol) if is_code(spec) else None
-    if stored and stored.checked < now:
-        raise ServiceError(f"Its source did not answer, so its bars end on {day}. Run again later.")
-    if behind <= _WAITED_FOR:
-        evening.late.append(symbol)
-    evening.notices.append(
-        Notice(f"{symbol} has had no bar since {day}.", f"{symbol} 自 {day} 之后没有新的K线。")
+def _watched(series: Instrument, entry: str, spec: str, run: Run) -> Watched:
+    ends = finished_at(series.symbol, series.calendar, last_day(series)) - series.bars.index[-1].tz_localize(
+        "UTC"
     )
+    behind = 0 if run.settings.as_of else sessions_behind(series, run.now)
+    return Watched(entry, spec, series.name, behind, ends.total_seconds() / 3600)
+
+
+def _require_an_answer(series: Instrument, run: Run) -> None:
+    """A bar that is absent may be a suspension. A source that was not reached is a failure."""
+    stored, day = Store(run.workspace.bars, run.now).read(series.source, series.symbol), last_day(series)
+    if stored and stored.checked < run.now:
+        raise ServiceError(
+            Notice(
+                f"The source did not answer, so the bars end on {day}. Run again later.",
+                f"数据源没有响应，K线止于 {day}。请稍后重试。",
+            )
+        )
 
 
 def score(record: Record, pool: Sequence[Instrument], evening: Evening, now: datetime) -> None:

@@ -32,6 +32,7 @@ class Table:
     caption: Text = ""
     words: tuple[int, ...] = (0,)  # the columns that hold words, and so are aligned left
     sortable: bool = False
+    minor: tuple[int, ...] = ()  # the columns that a phone leaves out
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ def change(value: float, digits: int = 2) -> Cell:
 
 def span(low: float, high: float, form: str) -> Cell:
     """Sorts by its width."""
+    if not math.isfinite(low):
+        return BLANK
     return Cell(Notice(f"{low:{form}} to {high:{form}}", f"{low:{form}} ~ {high:{form}}"), high - low)
 
 

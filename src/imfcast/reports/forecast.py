@@ -7,6 +7,7 @@ import numpy as np
 
 from imfcast.data.instrument import PRICES
 from imfcast.evaluation.scores import EXTREMES
+from imfcast.evaluation.verdict import trusted
 from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.blocks import (
@@ -30,6 +31,7 @@ from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.results import Forecast
 
+_NEARLY_NO_WEIGHT = 0.05
 _SOURCES_ZH = {"file": "文件", "sample": "示例数据"}
 
 
@@ -51,7 +53,7 @@ class _View:
     """One symbol's forecast, read once for its page and for its line in the overview."""
 
     def __init__(self, found: Forecast) -> None:
-        self.found, self.targets = found, by_target(found.table)
+        self.found, self.targets = found, by_target(trusted(found.table, found.scores, found.label))
         self.target, self.rows = next(iter(self.targets.items()))
         self.first, self.last = self.rows[0], self.rows[-1]
         self.form = price_form(self.first.reference)
@@ -97,12 +99,12 @@ class _View:
             ),
             Card(
                 phrase(terms.forecast_of(self.target), day_of(first)[5:], between=" · "),
-                format(first.forecast, self.form),
+                figure(first.forecast, self.form).text,
                 change_of(first).text,
                 change_of(first).tone,
             ),
             likely(first),
-            likely(last) if last is not first else Card(terms.CHANCE_ABOVE, f"{first.p_up:.0%}"),
+            likely(last) if last is not first else Card(terms.CHANCE_ABOVE, figure(first.p_up, ".0%").text),
         ]
         return Cards(cards)
 
@@ -127,10 +129,11 @@ class _View:
             )
         lines = list(dict.fromkeys(self.found.verdicts))
         learned = self.found.model.learned
-        if learned and self.target == "close" and not learned.weights["close"].any():
+        if learned and self.target == "close" and learned.weights["close"].max() < _NEARLY_NO_WEIGHT:
             flat = Notice(
-                "The networks showed no skill at the close on validation days, so the forecast is the last close.",
-                "神经网络在验证集上对收盘价没有表现出预测能力，因此预测值就是最新收盘价。",
+                "The networks showed no skill at the close on validation days, or next to none, so the forecast stays "
+                "at the last close.",
+                "神经网络在验证集上对收盘价几乎没有表现出预测能力，因此预测值停留在最新收盘价附近。",
             )
             lines.insert(0, flat)
         return Callout(headline, lines, tone if tone != "faint" else "")
@@ -199,7 +202,12 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
     rows = [view.line(position) for position, view in enumerate(views)]
     if steps == 1:
         header, rows = header[:5] + header[6:], [cells[:5] + cells[6:] for cells in rows]
-    blocks: list[Block] = [summary, Table(header, rows, caption=caption, words=(0, 1), sortable=True)]
+    on_a_phone = (terms.SYMBOL, header[3], terms.day_ahead(steps), terms.interval(80))
+    minor = tuple(position for position, title in enumerate(header) if title not in on_a_phone)
+    blocks: list[Block] = [
+        summary,
+        Table(header, rows, caption=caption, words=(0, 1), sortable=True, minor=minor),
+    ]
     if count > MOST_IN_FULL:
         shortened = Notice(
             "To keep this file small, the components and the PCA are left out. imfcast forecast SYMBOL shows them.",

@@ -1,9 +1,11 @@
 """Rows of the forecast table, as the reports show them."""
 
+import math
 from typing import Any
 
 import pandas as pd
 
+from imfcast.evaluation.verdict import WHY_WITHHELD
 from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.blocks import Cell, Table
@@ -11,6 +13,7 @@ from imfcast.reports.cells import change, figure, price_form, span
 from imfcast.reports.language import phrase
 
 Row = Any  # one of `itertuples`
+WITHHELD = Cell(Notice("withheld", "不予显示"), math.nan, "faint")
 _ESTIMATED = Notice(
     "* An estimated date: the exchange's calendar is not known that far.",
     "* 估计日期：交易所尚未公布该时段的日历。",
@@ -47,6 +50,7 @@ def steps_table(rows: list[Row]) -> Table:
     form = price_form(rows[0].reference)
     notes = [_ESTIMATED] * any(row.date_estimated for row in rows)
     notes += [_SKEWED] * any((row.forecast - row.reference) * (row.p_up - 0.5) < 0 for row in rows)
+    notes += [WHY_WITHHELD] * any(math.isnan(row.forecast) for row in rows)
     return Table(
         [
             terms.DATE,
@@ -58,7 +62,7 @@ def steps_table(rows: list[Row]) -> Table:
         [
             [
                 day_of(row),
-                figure(row.forecast, form),
+                WITHHELD if math.isnan(row.forecast) else figure(row.forecast, form),
                 change_of(row),
                 span(row.lo80, row.hi80, form),
                 span(row.lo95, row.hi95, form),

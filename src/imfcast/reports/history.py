@@ -6,15 +6,18 @@ import numpy as np
 import pandas as pd
 
 from imfcast.evaluation.scores import covered
+from imfcast.evaluation.verdict import withholding
 from imfcast.notice import Notice
+from imfcast.operations.digest import Line
 from imfcast.operations.history import ENOUGH, History
 from imfcast.reports import terms
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Cell, Page, Paragraph, Section, Table, noted
 from imfcast.reports.cells import BLANK, change, figure, price_form, span
 from imfcast.reports.charts import Chart
+from imfcast.reports.digest import attention_block, digest_table
 from imfcast.reports.fan import RECENT_DAYS, fan_chart
-from imfcast.reports.forecast_tables import Row, by_target, change_of, interval_of, steps_table
-from imfcast.reports.language import Language, Text
+from imfcast.reports.forecast_tables import Row, by_target, steps_table
+from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.outcomes import prices_chart, returns_chart
 from imfcast.reports.rendering import html_of
 
@@ -31,32 +34,51 @@ def history_page(history: History, language: Language) -> str:
         return html_of(Page(_TITLE, empty, noted(history.notices)), language, [])
     views = _views(history)
     members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
-    page = members[0] if len(views) == 1 else _overview(history, views, members)
-    page = replace(page, blocks=[*noted(history.notices), *page.blocks])
-    return html_of(page, language, [view.first.symbol for view in views])
+    if len(views) > 1:
+        page = _overview(history, views, members)
+    else:
+        attention = [attention_block(history.digest)] if history.digest.attention else []
+        page = replace(members[0], blocks=[*attention, *members[0].blocks, *noted(history.notices)])
+    return html_of(page, language, [view.line.symbol for view in views])
 
 
 class _View:
     """One symbol's record, read once for its page and for its line in the overview."""
 
-    def __init__(self, history: History, latest: pd.DataFrame, past: pd.DataFrame, scores: list[Row]) -> None:
-        model = latest["model"].to_numpy()[latest["issued"].argmax()]
-        self.targets, self.past, self.scores = by_target(latest[latest["model"] == model]), past, scores
-        rows = next(iter(self.targets.values()))
-        self.first, self.last = rows[0], rows[-1]
-        self.verdict = history.verdict(self.first.symbol, model, self.first.target)
+    def __init__(
+        self, history: History, line: Line, latest: pd.DataFrame, past: pd.DataFrame, scores: list[Row]
+    ) -> None:
+        """`latest` is empty once the last forecast's days are over."""
+        last = latest if len(latest) else past[past["origin"] == past["origin"].max()]
+        model = last["model"].to_numpy()[last["issued"].argmax()]
+        shown = last[last["model"] == model]
+        self.targets = by_target(withholding(shown, shown["withheld"]) if "withheld" in shown else shown)
+        self.line, self.is_current, self.past, self.scores = line, bool(len(latest)), past, scores
+        self.first = next(iter(self.targets.values()))[0]
+        self.verdict = history.verdict(line.symbol, model, self.first.target)
 
     def fan(self) -> Chart:
-        closes = dict(zip(self.past["origin"].to_numpy(), self.past["reference"].to_numpy(), strict=True))
-        days, prices = pd.DatetimeIndex(list(closes)[-RECENT_DAYS:]), list(closes.values())[-RECENT_DAYS:]
-        return fan_chart(days, np.array(prices), self.targets)
+        closes = self.line.closes.loc[: self.first.origin].tail(RECENT_DAYS)
+        if closes.empty:
+            closes = pd.Series({self.first.origin: self.first.reference})
+        return fan_chart(
+            closes.index, (closes * self.first.reference / closes.iloc[-1]).to_numpy(), self.targets
+        )
+
+    def in_todays_terms(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """So that a split is no cliff."""
+        scale = (self.line.closes.reindex(rows["origin"]).to_numpy() / rows["reference"]).ffill().fillna(1.0)
+        return rows.assign(**{name: rows[name] * scale for name in ("lo80", "forecast", "hi80", "actual")})
 
     def outcomes(self, in_full: bool) -> list[Block]:
         settled, charts = self.past[self.past["counted"] & self.past["actual"].notna()], list[Block]()
         for target in self.targets if in_full else [self.first.target]:
             rows = settled[settled["target"] == target].tail(_DAYS_IN_FULL if in_full else _DAYS_IN_BRIEF)
             if len(rows) > 1:
-                charts += [returns_chart(rows), *([prices_chart(rows)] if in_full else [])]
+                charts += [
+                    returns_chart(rows),
+                    *([prices_chart(self.in_todays_terms(rows))] if in_full else []),
+                ]
         waiting = Notice(
             "The charts appear once two live forecasts have met their day.",
             "有两个交易日的实盘预测得到验证后，这里会显示图表。",
@@ -81,34 +103,50 @@ class _View:
             f"The record for the next day's {name.en}: {self.verdict.en}.",
             f"次日{name.zh}的历史成绩：{self.verdict.zh}。",
         )
+        over = Notice(
+            f"The days of its last forecast, from {origin}, are over.",
+            f"最后一次预测（基于 {origin}）的日期均已过去。",
+        )
+        forecast = (
+            [self.fan(), *map(steps_table, self.targets.values())] if self.is_current else [Paragraph(over)]
+        )
         return Page(
-            first.symbol,
+            phrase(
+                first.symbol,
+                self.line.name or "",
+                *(flag.kind.tag for flag in self.line.flags),
+                between=" · ",
+            ),
             Notice(
                 f"Forecast from the close of {origin} · model: {model}",
                 f"基于 {origin} 收盘数据的预测 · 模型：{model}",
             ),
             [
-                Callout(verdict, []),
-                self.fan(),
-                *map(steps_table, self.targets.values()),
+                Callout(verdict, self.last_step()),
+                *forecast,
                 Section(Notice("Past forecasts against what happened", "以往的预测与实际走势"), blocks),
             ],
         )
 
-    def line(self, position: int) -> list[Cell | Text]:
-        first = self.first
-        own = (
-            row for row in self.scores if (row.model, row.target, row.step) == (first.model, first.target, 1)
-        )
+    def own_scores(self) -> list[Row]:
         return [
-            Cell(first.symbol, member=position),
-            f"{first.origin:%Y-%m-%d}",
-            change_of(first),
-            change_of(self.last),
-            interval_of(self.last),
-            *_scores(next(own, None))[:-1],
-            Cell(self.verdict, tone="prose"),
+            row for row in self.scores if (row.model, row.target) == (self.first.model, self.first.target)
         ]
+
+    def last_step(self) -> list[Notice]:
+        last = max(self.own_scores(), key=lambda row: row.step, default=None)
+        if last is None or last.step == 1:
+            return []
+        return [
+            Notice(
+                f"For day {last.step}, the 80% interval has held {last.coverage80:.0%} of {last.n} live forecasts.",
+                f"第 {last.step} 天的 80% 区间在 {last.n} 条实盘预测中的覆盖率为 {last.coverage80:.0%}。",
+            )
+        ]
+
+    def score_line(self, position: int) -> list[Cell | Text]:
+        next_day = next((row for row in self.own_scores() if row.step == 1), None)
+        return [Cell(self.line.symbol, member=position), *_scores(next_day), Cell(self.verdict, tone="prose")]
 
 
 def _views(history: History) -> list[_View]:
@@ -118,9 +156,16 @@ def _views(history: History) -> list[_View]:
     next_days = history.record[history.record["step"] == 1].sort_values(["origin", "counted", "issued"])
     # Where two models forecast one day, the last live issue is the one that stood.
     past = next_days.drop_duplicates(["symbol", "target", "origin"], keep="last").groupby("symbol")
+    latest = dict(iter(history.latest.groupby("symbol")))
     return [
-        _View(history, latest, past.get_group(symbol), scores.get(symbol, []))
-        for symbol, latest in history.latest.groupby("symbol")
+        _View(
+            history,
+            line,
+            latest.get(line.symbol, history.latest[:0]),
+            past.get_group(line.symbol),
+            scores.get(line.symbol, []),
+        )
+        for line in sorted(history.digest.lines, key=lambda line: line.symbol)
     ]
 
 
@@ -176,15 +221,13 @@ def _overview(history: History, views: list[_View], members: list[Page]) -> Page
         f"Only forecasts issued before their day's open are scored. A verdict takes {ENOUGH} such days.",
         f"只有在当日开盘前发布的预测才计入成绩；满 {ENOUGH} 个交易日后才给出结论。",
     )
-    header = [
-        terms.SYMBOL, terms.LAST_BAR, terms.day_ahead(1), Notice("Final day", "最后一天"), terms.interval(80),
-        *_SCORES[:-1], terms.VERDICT,
-    ]  # fmt: skip
-    caption = Notice(
-        "On the left, the latest forecast as changes from the last close, with the final day's interval. On the "
-        "right, the scores of the earlier ones for the next day. Click a heading to sort, or a symbol for its charts.",
-        "左侧为最新预测相对最新收盘价的涨跌幅及最后一天的区间，右侧为以往次日预测的成绩。点击表头排序，点击代码查看图表。",
-    )
-    lines = [view.line(position) for position, view in enumerate(views)]
-    table = Table(header, lines, caption=caption, words=(0, 9), sortable=True)
-    return Page(_TITLE, subtitle, [Callout(headline, [rule]), table], members)
+    lines = [view.score_line(position) for position, view in enumerate(views)]
+    table = Table([terms.SYMBOL, *_SCORES, terms.VERDICT], lines, words=(0, 6), minor=(3, 5, 6))
+    blocks: list[Block] = [
+        attention_block(history.digest),
+        digest_table(history.digest, {view.line.symbol: position for position, view in enumerate(views)}),
+        Section(
+            Notice("How the earlier forecasts did", "以往预测的成绩"), [Callout(headline, [rule]), table]
+        ),
+    ]
+    return Page(_TITLE, subtitle, [*blocks, *noted(history.notices)], members)
