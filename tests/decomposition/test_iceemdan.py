@@ -86,6 +86,7 @@ def test_a_value_that_is_not_finite_is_refused_by_position(position, value):
         ({"noise": np.ones((2, 5))}, "rows of 30"),
         ({"snr": "falling"}, "rising"),
         ({"trials": 0}, "at least 1"),
+        ({"max_imfs": 0}, "from 1 up"),
         ({"epsilon": -1}, "epsilon"),
         ({"trials": 10**7}, "limit"),
     ],
@@ -101,3 +102,9 @@ def test_the_result_depends_on_the_seed_but_not_on_the_cores(monkeypatch):
     assert not np.array_equal(first[0], imfcast.iceemdan(x, trials=20, seed=1)[0])
     monkeypatch.setattr(module, "core_count", lambda: 7)
     np.testing.assert_array_equal(first, imfcast.iceemdan(x, trials=20))
+
+
+def test_a_cap_keeps_the_fastest_imfs_and_leaves_the_rest_in_the_residue():
+    x = np.random.default_rng(0).standard_normal(300).cumsum()
+    whole, capped = imfcast.iceemdan(x, trials=5), imfcast.iceemdan(x, trials=5, max_imfs=2)
+    np.testing.assert_allclose(capped, [*whole[:2], whole[2:].sum(axis=0)], atol=1e-12)

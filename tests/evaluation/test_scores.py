@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from arch.bootstrap import MCS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
+from statsmodels.stats import diagnostic
 from statsmodels.stats.multitest import multipletests
 from synthetic import random_walk
 
@@ -17,8 +19,8 @@ from imfcast.data.settings import DataSettings
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
 from imfcast.evaluation.ranking import pool_scores
-from imfcast.evaluation.scores import pairwise
-from imfcast.evaluation.significance import diebold_mariano, holm
+from imfcast.evaluation.scores import pairwise, pinball
+from imfcast.evaluation.significance import diebold_mariano, holm, pesaran_timmermann
 from imfcast.evaluation.verdict import verdict
 from imfcast.evaluation.walk_forward import walk_forward
 from imfcast.models.model import Fold
@@ -45,6 +47,7 @@ def test_scores_agree_with_scikit_learn():
         metrics.mean_pinball_loss(moves.actual, moves[c], alpha=a)
         for c, a in zip(QUANTILE_COLUMNS, LEVELS, strict=True)
     ]
+    calls = moves[(rows.forecast - rows.reference).abs() >= 0.01]
     expected = {
         "mae": metrics.mean_absolute_error(*pair),
         "mse": metrics.mean_squared_error(*pair),
@@ -52,7 +55,8 @@ def test_scores_agree_with_scikit_learn():
         "r2": metrics.r2_score(*pair),
         "mape": 100 * metrics.mean_absolute_percentage_error(*pair),
         "rmse_vs_naive": found.rmse / metrics.root_mean_squared_error(rows.actual, rows.reference),
-        "hit_rate": metrics.accuracy_score(moves.actual > 0, moves.forecast > 0),
+        "hit_rate": metrics.accuracy_score(calls.actual > 0, calls.forecast > 0),
+        "calls": len(calls),
         "pinball": np.mean(losses),
     }
     assert found[list(expected)].to_dict() == pytest.approx(expected)
@@ -97,6 +101,99 @@ def test_overlapping_steps_do_not_inflate_false_alarms():
 def test_holm_agrees_with_statsmodels_and_skips_what_was_not_tested(p_values):
     adjusted = holm(np.array([np.nan, *p_values]))
     np.testing.assert_allclose(adjusted, [np.nan, *multipletests(p_values, method="holm")[1]])
+
+
+@given(st.integers(0, 1000), st.integers(40, 300))
+def test_pesaran_timmermann_agrees_with_statsmodels_and_squares_to_pearsons_statistic(seed, count):
+    noise = np.random.default_rng(seed).standard_normal((2, count))
+    forecast, move = noise[0] + 0.3, noise[0] + 3 * noise[1]
+    statistic, p_value = pesaran_timmermann(forecast > 0, move > 0)
+    pearson = stats.chi2_contingency(pd.crosstab(forecast > 0, move > 0), correction=False).statistic
+    assert statistic**2 == pytest.approx(pearson)
+    theirs = diagnostic.pesaran_timmermann(move, forecast, "larger")
+    assert (statistic, p_value) == pytest.approx((theirs.statistic, theirs.pvalue))
+
+
+def test_always_calling_a_rise_in_a_rising_market_is_no_skill():
+    rows = table().assign(forecast=lambda t: t.reference + 1, actual=lambda t: t.actual * 1.01)
+    found = imfcast.score(rows).iloc[0]
+    assert found.hit_rate > 0.7 and np.isnan(found.pt_p)
+    assert imfcast.score(table()).pt_p_adjusted[0] < 0.001
+
+
+@pytest.mark.parametrize(("symbol", "calls", "hit_rate"), [("600519.SH", 3, 2 / 3), ("510300.SH", 5, 4 / 5)])
+def test_only_a_move_of_a_tick_is_a_call(symbol, calls, hit_rate):
+    forecast = [10.01, 9.99, 10.2, 10.004, 10.001, 10.0009, 10.5]
+    rows = pd.DataFrame({"forecast": forecast, "actual": [11, 9, 9, 11, 11, 11, 10], "reference": 10.0})
+    found = imfcast.score(rows.assign(symbol=symbol)).iloc[0]
+    assert (found.calls, found.hit_rate) == (calls, pytest.approx(hit_rate))
+
+
+@pytest.mark.parametrize("columns", [[], ["origin", "model"], ["origin", *QUANTILE_COLUMNS[:3]]], ids=str)
+def test_anyones_point_forecasts_are_scored_and_the_bands_left_empty(columns):
+    rows = table()
+    points = rows[["forecast", "actual", "reference", *columns]].assign(hi80=np.nan)
+    found, whole = imfcast.score(points).iloc[0], imfcast.score(rows).iloc[0]
+    assert found[["n", "rmse", "dm_p", "hit_rate"]].equals(whole[["n", "rmse", "dm_p", "hit_rate"]])
+    assert found[["coverage50", "coverage80", "coverage95", "pinball", "kupiec_p80"]].isna().all()
+    assert leaderboard(points)[["coverage80", "pinball_vs_naive"]].isna().all(axis=None)
+    with pytest.raises(imfcast.DataError, match="no column reference"):
+        imfcast.score(points.drop(columns="reference"))
+
+
+def test_the_raw_forecast_is_scored_where_the_shrunk_one_hides_it():
+    good, poor = (
+        table(name, 0.0).assign(raw_forecast=table(skill=skill).forecast, weight=0.25)
+        for name, skill in [("good", 1), ("poor", -1)]
+    )
+    found, unshrunk = imfcast.score(pd.concat([good, poor])).iloc[0], imfcast.score(table(skill=1)).iloc[0]
+    assert (found.rmse_vs_naive, found.calls, found.weight) == (1, 0, 0.25)
+    for name in ("rmse_vs_naive", "dm_stat", "hit_rate", "calls", "pt_p"):
+        assert found[f"raw_{name}"] == pytest.approx(unshrunk[name])
+    pair = pairwise(pd.concat([good, poor])).iloc[0]
+    assert (
+        (pair.rmse_ratio, pair.dm_p) == (1, 1)
+        and pair.raw_rmse_ratio < 0.6
+        and pair.raw_dm_p_adjusted < 0.001
+    )
+
+
+def test_pinball_loss_and_the_regression_are_tested_as_paired_differences():
+    own, rival = table(skill=1.0), table("garch", 0.2)
+    found = imfcast.score(pd.concat([own, rival, rival.assign(model="regression")])).iloc[0]
+    assert found.pinball_vs_garch == pytest.approx(pinball(own).sum() / pinball(rival).sum())
+    assert found.pinball_p_garch == pytest.approx(stats.ttest_rel(pinball(own), pinball(rival)).pvalue)
+    errors = [(rows.forecast - rows.actual) ** 2 for rows in (own, rival)]
+    assert found.dm_p_regression == pytest.approx(stats.ttest_rel(*errors).pvalue) and found.beats_regression
+
+
+def test_the_coverage_tests_are_g_tests_of_the_misses():
+    rows = table(skill=0.0, days=400)
+    found, misses = imfcast.score(rows).iloc[0], ~rows.actual.between(rows.lo80, rows.hi80).to_numpy()
+    counts = stats.power_divergence([misses.sum(), (~misses).sum()], [80, 320], lambda_="log-likelihood")
+    runs = stats.chi2_contingency(pd.crosstab(misses[:-1], misses[1:]), False, "log-likelihood")
+    assert (found.kupiec_p80, found.christoffersen_p80) == pytest.approx(
+        (counts.pvalue, runs.pvalue), rel=1e-6, abs=0
+    )
+    assert found.kupiec_p80 < 0.001 and imfcast.score(table(skill=1.0, days=400)).kupiec_p80[0] > 0.05
+
+
+def test_the_confidence_set_keeps_the_best_models_and_their_twins():
+    skills = {"good": 0.95, "as good": 1.05, "naive": 0.0, "shrunk to nothing": 0.0, "poor": -0.5}
+    tables = {name: table(name, skill) for name, skill in skills.items()}
+    board = leaderboard(pd.concat(tables.values())).set_index("model")
+    for test in ("mcs_p", "mcs_p_pinball"):
+        assert set(board.index[board[test] >= 0.05]) == {"good", "as good"}
+    losses = {
+        name: ((t.forecast - t.actual) / t.reference) ** 2
+        for name, t in tables.items()
+        if "shrunk" not in name
+    }
+    direct = MCS(pd.DataFrame(losses), 0.05, 1000, 1, seed=0)
+    direct.compute()
+    assert board["mcs_p"].drop("shrunk to nothing").to_dict() == pytest.approx(
+        direct.pvalues["Pvalue"].to_dict()
+    )
 
 
 def test_a_lucky_symbol_among_many_does_not_beat_naive():
@@ -161,3 +258,18 @@ def test_rank_ic_is_spearmans_from_the_close_and_from_the_next_open():
         assert (row.top_minus_bottom, row.top_minus_bottom_error) == pytest.approx(
             (spread.mean(), spread.sem())
         )
+
+
+def test_the_report_shows_each_test_and_takes_point_forecasts():
+    rows = pd.concat([table("naive", 0.0), table("garch", 0.1), table(skill=1.0).assign(weight=0.5)])
+    rows = rows.assign(date=rows.origin, raw_forecast=rows.forecast.where(rows.model == "m"))
+    page, found = imfcast.report(rows, language="en"), imfcast.score(rows).iloc[-1]
+    assert (
+        f"{found.hit_rate:.0%} ({found.calls:.0f})" in page
+        and f"{found.pinball_vs_garch:.3f} (&lt;0.001)" in page
+    )
+    assert all(words in page for words in ("Raw vs naive", "Among the best", "Direction p", "Runs p"))
+    points = imfcast.report(
+        rows.drop(columns=[name for name in QUANTILE_COLUMNS if name != "forecast"]), language="en"
+    )
+    assert "Tests of the forecast" in points and "Tests of the bands" not in points

@@ -1,5 +1,6 @@
 """A backtest in the terminal."""
 
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ from imfcast.cli.risk_view import say_risk_scores
 from imfcast.cli.terminal import grid, number, say
 from imfcast.evaluation.ablation import LOSSES
 from imfcast.evaluation.scores import EXTREMES
+from imfcast.reports.significance import significance_tables
 from imfcast.results import Backtest
 
 _PAIRS_SHOWN = 15
@@ -37,8 +39,16 @@ def say_backtest(result: Backtest) -> None:
         say(grid(header, [_line(row, rival) for _, row in board.iterrows()]))
     say(
         "\n'vs' is the ratio of RMSEs; 80% and 95% are the intervals' coverage; pinball is relative to naive's.\n"
+        "The hit rate is of the calls of a tick or more, whose number follows it.\n"
         "p is the Diebold-Mariano test's, corrected for the number of comparisons."
     )
+    for target, board in result.leaderboard.query("step == 1").groupby("target"):
+        for table in significance_tables(board):
+            lines = [
+                [str(getattr(cell, "text", cell)).replace("–", "-") for cell in row] for row in table.rows
+            ]
+            say(f"\n{table.title}: {target}, step 1\n{grid([*map(str, table.header)], lines)}")
+            say(fill(str(table.caption), 110))
     _say_pairs(result.pairs.query("step == 1 and model != 'naive' and rival != 'naive'"))
     if len(result.seeds):
         lines = [
@@ -86,7 +96,7 @@ def _line(row: Any, rival: str) -> list[str]:
         number(row["r2"], ".3f"),
         f"{row['mape']:.2f}%",
         number(row[f"rmse_vs_{rival}"], ".3f"),
-        number(row["hit_rate"], ".0%"),
+        f"{row['hit_rate']:.0%} ({row['calls']:.0f})" if row["calls"] > 0 else "-",
         number(row["coverage80"], ".0%"),
         number(row["coverage95"], ".0%"),
         number(row["pinball_vs_naive"], ".3f"),
@@ -104,10 +114,25 @@ def _say_pairs(pairs: pd.DataFrame) -> None:
                 row.target,
                 number(row.rmse_ratio, ".3f"),
                 number(row.dm_p_adjusted, ".3f"),
+                number(row.raw_rmse_ratio, ".3f"),
+                number(row.raw_dm_p_adjusted, ".3f"),
+                number(row.pinball_ratio, ".3f"),
+                number(row.pinball_p_adjusted, ".3f"),
             ]
             for row in pairs.itertuples()
         ]
-        say(f"\n{grid(['model', 'against', 'step 1 of', 'RMSE ratio', 'p'], lines, left=3)}")
+        header = [
+            "model",
+            "against",
+            "step 1 of",
+            "RMSE ratio",
+            "p",
+            "raw RMSE ratio",
+            "p",
+            "pinball ratio",
+            "p",
+        ]
+        say(f"\n{grid(header, lines, left=3)}")
     elif len(pairs):
         say("The tests between each pair of models are in pairs.csv.")
 

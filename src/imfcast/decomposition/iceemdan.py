@@ -83,20 +83,24 @@ def iceemdan(
     seed: int = 0,
     noise: ArrayLike | None = None,
     snr: Snr = "rising",
+    max_imfs: int | None = None,
 ) -> Floats:
     """Decompose x into rows that add up to it: the IMFs from fastest to slowest, then the residue.
 
     `epsilon` is the size of the added noise relative to the signal. `noise`, a row of white noise for each
     trial, replaces `trials` and `seed`. With `snr="rising"` the noise fades at each stage, as in the paper.
+    `max_imfs` stops after that many IMFs, and leaves all that is slower in the residue.
 
     Every value of the result depends on the whole of x, so its past rows are no input for a backtest.
     """
-    signal = _finite(x, "x", 1)
+    signal = finite(x, "x", 1)
     if snr not in ("rising", "constant"):
         raise SettingsError(f"snr is {snr!r}; use 'rising' or 'constant'.")
     if not 0 <= epsilon < np.inf:
         raise SettingsError(f"epsilon is {epsilon}; use a finite number from 0 up, such as 0.2.")
-    given = None if noise is None else _finite(noise, "noise", 2)
+    if max_imfs is not None and not (isinstance(max_imfs, int | np.integer) and max_imfs >= 1):
+        raise SettingsError(f"max_imfs is {max_imfs!r}; use a whole number from 1 up, or None.")
+    given = None if noise is None else finite(noise, "noise", 2)
     if given is not None and given.shape[1] != signal.size:
         raise DataError(f"noise has rows of {given.shape[1]} values; give it rows of {signal.size}, like x.")
     trials = trials if given is None else len(given)
@@ -110,10 +114,12 @@ def iceemdan(
     rows = white_noise(trials, signal.size, seed) if given is None else given
     batches = [noise_stages(batch, snr) for batch in np.array_split(rows, min(_BATCHES, trials))]
     with ThreadPoolExecutor(core_count()) as pool:
-        return np.asarray(decompose(signal[None], batches, float(epsilon), spread=pool.map)[0])
+        return np.asarray(
+            decompose(signal[None], batches, float(epsilon), max_imfs or _MAX_IMFS, pool.map)[0]
+        )
 
 
-def _finite(values: ArrayLike, name: str, dimensions: int) -> Floats:
+def finite(values: ArrayLike, name: str, dimensions: int) -> Floats:
     try:
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:

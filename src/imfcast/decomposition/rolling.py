@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from imfcast.cores import core_count
-from imfcast.decomposition.iceemdan import _finite as finite
+from imfcast.decomposition.iceemdan import finite
 from imfcast.decomposition.windows import Decomposer, component_names, decompose_windows
 from imfcast.errors import DataError, SettingsError
 from imfcast.settings.loading import load_settings

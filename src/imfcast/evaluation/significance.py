@@ -1,12 +1,13 @@
 """Whether a difference in accuracy is more than luck."""
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
-from imfcast.arrays import Floats
+from imfcast.arrays import Floats, Mask
 
 LEVEL = 0.05
 MIN_DAYS = 10
+_RESAMPLES = 1000
 
 
 def mean_and_error(values: Floats, step: int = 1) -> tuple[float, float]:
@@ -33,6 +34,50 @@ def diebold_mariano(loss: Floats, rival: Floats, step: int = 1) -> tuple[float, 
     if not error > 0:
         return (0.0, 1.0) if mean == error == 0 else (np.nan, np.nan)
     return mean / error, float(2 * stdtr(len(loss) - 1, -abs(mean / error)))
+
+
+def pesaran_timmermann(said: Mask, rose: Mask) -> tuple[float, float]:
+    """Whether calls of a rise are right more often than independent ones (Pesaran and Timmermann, 1992).
+
+    The statistic and its one-sided p-value. Calls that all go one way show nothing, and give NaN.
+    """
+    count = len(said)
+    if count < MIN_DAYS:
+        return np.nan, np.nan
+    x, y = said.mean(), rose.mean()
+    # The paper's difference of two variances, multiplied out.
+    variance = 4 * x * (1 - x) * y * (1 - y) / count
+    if not variance:
+        return np.nan, np.nan
+    statistic = float((np.mean(said == rose) - x * y - (1 - x) * (1 - y)) / np.sqrt(variance))
+    return statistic, float(ndtr(-statistic))
+
+
+def confidence_set(losses: Floats, step: int = 1) -> Floats:
+    """Each model's p-value in the model confidence set (Hansen, Lunde and Nason, 2011), from (day, model).
+
+    The set at 95% holds the models whose p-value is 0.05 or more. A model with a missing loss gets NaN.
+    """
+    p_values, whole = np.full(losses.shape[1], np.nan), np.isfinite(losses).all(axis=0)
+    if len(losses) < max(MIN_DAYS, 2 * step) or not whole.any():
+        return p_values
+    # A model whose weight is 0 is the naive one, and the test would divide by their difference.
+    relative = losses[:, whole] / (np.abs(losses[:, whole]).mean() or 1)
+    twins = [
+        next(first for first in range(at + 1) if np.allclose(relative[:, first], own, 0, 1e-9))
+        for at, own in enumerate(relative.T)
+    ]
+    distinct, twin = np.unique(twins, return_inverse=True)
+    if len(distinct) == 1:
+        p_values[whole] = 1.0
+        return p_values
+    from arch.bootstrap import MCS
+
+    block = 2 * step - 1  # as in the Diebold-Mariano test, only forecasts that overlap are dependent
+    test = MCS(relative[:, distinct], LEVEL, _RESAMPLES, block, seed=0)
+    test.compute()
+    p_values[whole] = test.pvalues["Pvalue"].sort_index().to_numpy()[twin]
+    return p_values
 
 
 def holm(p_values: Floats) -> Floats:

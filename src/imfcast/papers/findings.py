@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from imfcast.evaluation.scores import hit_rate, point_scores
+from imfcast.evaluation.scores import direction_scores, point_scores
 from imfcast.notice import Notice
 from imfcast.papers.catalogue import LEAK_FREE, OWN_LAGS, Paper
 from imfcast.papers.whole_sample import WholeSample
@@ -27,7 +27,7 @@ def paper_scores(predictions: pd.DataFrame) -> pd.DataFrame:
         forecast, actual, reference = (rows[name].to_numpy() for name in ("forecast", "actual", "reference"))
         scores = point_scores(forecast, actual)
         scores["rmse_vs_naive"] = scores["rmse"] / point_scores(reference, actual)["rmse"]
-        scores["hit_rate"] = hit_rate(forecast, actual, reference)
+        scores["hit_rate"] = direction_scores(forecast, actual, reference)["hit_rate"]
         records.append(dict(zip(CASE, case, strict=True)) | {"seed": seed} | scores)
     groups = pd.DataFrame(records).groupby(CASE, sort=False)
     means = groups.mean().drop(columns="seed")

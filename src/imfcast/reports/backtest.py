@@ -25,6 +25,7 @@ from imfcast.reports.over_time import coverage_chart, cumulative_error_chart
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
 from imfcast.reports.risk import risk_scores_section
+from imfcast.reports.significance import significance_tables
 from imfcast.results import Backtest
 from imfcast.runs.backtesting import backtest_of
 from imfcast.runs.details import details_of
@@ -129,7 +130,8 @@ def _leaderboards(result: Backtest, target: str) -> list[Block]:
         title = Notice(f"Day {step}: {count:,} forecasts", f"第 {step} 天：{count:,} 次预测")
         tables.append(leaderboard_table(board, title, COLUMNS_EXPLAINED if step == 1 else ""))
     later = Section(Notice("Further days ahead", "更长的预测步长"), tables[1:], folded=True)
-    return [tables[0], later] if later.blocks else [tables[0]]
+    first = result.leaderboard.query("target == @target and step == 1")
+    return [tables[0], *significance_tables(first), *([later] if later.blocks else [])]
 
 
 def _outcomes(rows: pd.DataFrame, colours: dict[str, str]) -> list[Block]:

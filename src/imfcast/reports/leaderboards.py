@@ -12,6 +12,7 @@ from imfcast.reports.blocks import Cell, Table
 from imfcast.reports.cells import BLANK, change, figure, outcome, p_value
 from imfcast.reports.forecast_tables import Row
 from imfcast.reports.language import Text
+from imfcast.reports.significance import hit_rate
 
 _RANKINGS: dict[str, Text] = {
     **{name.en: name for name in BASELINES.values()},
@@ -20,9 +21,11 @@ _RANKINGS: dict[str, Text] = {
 }
 COLUMNS_EXPLAINED = Notice(
     "An RMSE ratio below 1 is better than the baseline. p is the Diebold-Mariano test's, corrected for the number "
-    "of comparisons. Pinball scores the intervals, relative to naive's. With several symbols, scores are medians "
+    "of comparisons. Beside the hit rate is the number of calls of a tick or more. "
+    "Pinball scores the intervals, relative to naive's. With several symbols, scores are medians "
     "and p is the least.",
     "RMSE 比值小于 1 表示优于基准。p 值来自 Diebold-Mariano 检验，已做多重比较校正。"
+    "命中率后括号内为预测幅度不小于一个最小价位的次数。"
     "分位数损失衡量区间的质量，以朴素预测为 1。有多个标的时，各项成绩取中位数，p 值取最小值。",
 )
 
@@ -64,7 +67,7 @@ def leaderboard_table(board: pd.DataFrame, title: Text, caption: Text = "") -> T
             _verdict(row),
             figure(tested(row)[0], ".3f"),
             p_value(tested(row)[1]),
-            *[figure(row.hit_rate, ".0%")] * directed,
+            *[hit_rate(row.hit_rate, row.calls)] * directed,
             figure(row.coverage80, ".0%"),
             figure(row.coverage95, ".0%"),
             figure(row.pinball_vs_naive, ".3f"),
@@ -108,6 +111,7 @@ def symbols_table(scores: pd.DataFrame, symbols: list[str], models: list[str]) -
 def pairs_table(pairs: pd.DataFrame) -> Table:
     header: list[Text] = [
         terms.MODEL, Notice("Against", "对比模型"), terms.TARGET, Notice("RMSE ratio", "RMSE 比值"), "p", terms.VERDICT,
+        Notice("Raw RMSE ratio", "未收缩的 RMSE 比值"), "p", Notice("Pinball ratio", "分位数损失比值"), "p",
     ]  # fmt: skip
     rows = [
         [
@@ -117,6 +121,10 @@ def pairs_table(pairs: pd.DataFrame) -> Table:
             figure(row.rmse_ratio, ".3f"),
             p_value(row.dm_p_adjusted),
             outcome(row.rmse_ratio, row.dm_p_adjusted),
+            figure(row.raw_rmse_ratio, ".3f"),
+            p_value(row.raw_dm_p_adjusted),
+            figure(row.pinball_ratio, ".3f"),
+            p_value(row.pinball_p_adjusted),
         ]
         for row in pairs.itertuples()
     ]

@@ -68,7 +68,7 @@ def backtest_of(
         table=forecasts[first],
         scores=scores[first],
         pairs=pairwise(forecasts[first]),
-        leaderboard=leaderboard(scores[first]),
+        leaderboard=leaderboard(forecasts[first], scores[first]),
         seeds=seed_spread(scores),
         ranking=pool_scores(forecasts[first], pool, {plan.label for plan in plans if plan.recipe.pooled}),
         notices=tuple(dict.fromkeys(notice for series in members for notice in series.notices)),
