@@ -44,11 +44,11 @@ def week() -> pd.DataFrame:
 
 
 def _baselines(names: list[str]) -> tuple[list[pd.DataFrame], dict[str, float]]:
-    tables, seconds, panel = [], {}, panel()
+    tables, seconds, bars = [], {}, panel()
     for name in names:
         started = time.process_time()
         with warnings.catch_warnings(action="ignore", category=imfcast.ImfcastWarning):
-            table = imfcast.backtest(panel, [name], FIRST_DAY)
+            table = imfcast.backtest(bars, [name], FIRST_DAY)
         seconds[name] = time.process_time() - started
         tables.append(table[table["model"] == name])
     return tables, seconds
