@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from imfcast import reports
 from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
@@ -53,6 +55,11 @@ def save_forecasts(run: Run, fits: Sequence[Scored], tables: StageTables) -> Sav
     table = joined(found.table for found in forecasts)
     tables.write(run.folder)
     write_table(table, run.folder / "forecast.parquet")
+    if run.settings.touch:
+        write_table(pd.concat(found.touches for found in forecasts), run.folder / "touches.csv")
+    if book := forecasts[0].book:
+        write_table(book.risk, run.folder / "risk.csv")
+        write_table(book.holdings, run.folder / "holdings.csv")
     language = reports.resolve_language(run.settings.language)
     report = _write_report(run, reports.forecast_page(forecasts, language))
     for fit in fits:
@@ -76,7 +83,16 @@ def save_forecasts(run: Run, fits: Sequence[Scored], tables: StageTables) -> Sav
 def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument], tables: StageTables) -> Saved:
     tables.write(run.folder)
     write_table(result.table, run.folder / "forecasts.parquet")
-    for name in ("scores", "pairs", "leaderboard", "seeds", "ranking"):
+    for name in (
+        "scores",
+        "pairs",
+        "leaderboard",
+        "seeds",
+        "ranking",
+        "ablation",
+        "components",
+        "value_at_risk",
+    ):
         if len(table := getattr(result, name)):
             write_table(table, run.folder / f"{name}.csv")
     language = reports.resolve_language(run.settings.language)

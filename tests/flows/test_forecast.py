@@ -201,3 +201,17 @@ def test_a_deployments_run_cannot_send_the_token_elsewhere(workspace, monkeypatc
         assert server.calls == []
         workspace.config.write_text(f'data.tushare_url = "{server.url}"')
         assert forecast(settings)[0][0].series.source == "tushare"
+
+
+def test_touches_and_holdings_reach_the_folder_and_the_report_with_the_numbers_of_the_api(workspace, file):
+    price, holdings = round(1.02 * BARS.close.iloc[-1], 2), {"600000.SH": 300}
+    saved = run(file, model="range", touch=[price], holdings=holdings)[1]
+    bars, options = imfcast.read_bars(file), {"settings": {"model": "range"}}
+    touches, risk = imfcast.touch(bars, price, **options), imfcast.risk(bars, holdings, **options)
+    assert pd.read_csv(saved.folder / "touches.csv").chance.tolist() == pytest.approx(touches.chance.tolist())
+    assert pd.read_csv(saved.folder / "risk.csv")["var"].tolist() == pytest.approx(risk["var"].tolist())
+    page = saved.report.read_text(encoding="utf-8")
+    assert f"{risk['var'][0]:,.0f} (" in page and f"{touches.chance.iloc[-1]:.0%}" in page
+    assert "Falls to, chance 5%" in page
+    page = run(file, model="range", holdings={"600001.SH": 1})[1].report.read_text(encoding="utf-8")
+    assert "600001.SH is not among the series" in page

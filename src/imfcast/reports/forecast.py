@@ -29,6 +29,7 @@ from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
 from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.risk import book_section, touch_section
 from imfcast.results import Forecast
 
 _NEARLY_NO_WEIGHT = 0.05
@@ -39,6 +40,7 @@ def forecast_page(forecasts: Sequence[Forecast], language: Language) -> str:
     views = [_View(found) for found in forecasts]
     members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
     page = members[0] if len(views) == 1 else _watchlist(views, members)
+    page = replace(page, blocks=[*page.blocks, *book_section(forecasts[0].book)])
     return html_of(page, language, [found.series.symbol for found in forecasts])
 
 
@@ -82,6 +84,7 @@ class _View:
             f"基于 {origin} 收盘数据的预测 · 模型：{label} · 数据来源：{_SOURCES_ZH.get(series.source, series.source)}",
         )
         blocks: list[Block] = [self.fan(), *map(steps_table, self.targets.values()), *noted(series.notices)]
+        blocks += touch_section(self.found.levels, self.found.touches)
         blocks = [self.cards(), self.trust(), *blocks, *(explanation(self.found) if in_full else ())]
         return Page(terms.title_of(series), subtitle, blocks)
 
