@@ -1,6 +1,6 @@
 """Ranking the CSI 300 beside Qlib's LightGBM: its benchmark, two later years, and the time that each takes.
 
-Each study's figures are kept in build/bench/ranking, so an interrupted run resumes. Delete them to measure again.
+Each study's figures are kept in build/bench/ranking, so an interrupted run resumes. Delete it to measure again.
 """
 
 import json
@@ -23,7 +23,8 @@ import imfcast
 from imfcast.panel.market import Market
 from imfcast.pipeline import ranking as plans
 from imfcast.pipeline.runner import Runner
-from imfcast.runs.ranking import evaluate
+from imfcast.portfolio.simulation import performance
+from imfcast.runs.ranking import described, evaluate, fit_tonight
 from imfcast.settings.loading import load_settings
 from imfcast.workspace.cache import Cache
 
@@ -47,9 +48,9 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def backtest(name: str, bars: Path, train_on: list[str], dates: dict[str, Any]) -> dict[str, Any]:
-    """The default model, cold and on one thread, with its stages stored as the command stores them."""
+    """The default model on one thread, with its stages stored as the command stores them. The first run is cold."""
     market, reading = timed(lambda: imfcast.read_market(bars, "csi300", train_on))
-    with Runner(1, Cache(KEPT / "cache" / name)) as runner:
+    with Runner(1, Cache(KEPT / "cache" / bars.name)) as runner:
         (result, _), seconds = timed(lambda: evaluate(runner, market, load_settings({"backtest": dates})))
     result.table.to_parquet(KEPT / f"{name}.parquet")
     as_qlib = load_settings({"portfolio": {"rules": "qlib"}})
@@ -64,9 +65,17 @@ def backtest(name: str, bars: Path, train_on: list[str], dates: dict[str, Any]) 
     }
 
 
-def traded(ranks: pd.DataFrame, market: Market, settings: imfcast.Settings) -> list[dict[str, Any]]:
-    from imfcast.portfolio.simulation import performance
+def evening() -> dict[str, float]:
+    """A stored model ranks the 800 stocks. What it was trained on does not change the work, so its fit is short."""
+    settings = load_settings({"ranking": {"origins": 150}})
+    market, reading = timed(lambda: imfcast.read_market(RECENT, "csi800"))
+    with Runner(1) as runner:
+        ranker = fit_tonight(runner, market, settings).fitted.result()
+        _, ranking = timed(lambda: described(market, ranker, plans.rank_with(runner, ranker, market)))
+    return {"reading": reading, "ranking": ranking}
 
+
+def traded(ranks: pd.DataFrame, market: Market, settings: imfcast.Settings) -> list[dict[str, Any]]:
     return records(
         performance(imfcast.simulate(ranks, market, settings).assign(model=""), settings.portfolio)
     )
@@ -160,6 +169,7 @@ STUDIES: dict[str, Callable[[], dict[str, Any]]] = {
     "later": lambda: backtest("later", RECENT, WIDE, LATER_YEARS),
     "later_peer": qlib_on_later_years,
     "speed": speed,
+    "evening": evening,
     "narrow": lambda: backtest("narrow", QLIB, ["csi300"], BENCHMARK | {"ablate": True}),
 }
 

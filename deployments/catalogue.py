@@ -12,15 +12,19 @@ from imfcast.deployments.forms import Schema, form_schema, form_values
 from imfcast.flows.backtest import backtest
 from imfcast.flows.daily import daily
 from imfcast.flows.forecast import forecast
+from imfcast.flows.rank import backtest_universe, rank
 from imfcast.flows.reproduce import reproduce
 from imfcast.flows.tune import tune
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
+from imfcast.settings.scope import UNIVERSE_BACKTEST
 
 # Those that a person starts, each with the settings that its form leads with.
 FORMS: list[tuple[Flow[..., Any], list[str]]] = [
     (forecast, ["watchlist", "horizon", "target", "model", "as_of"]),
     (backtest, ["watchlist", "backtest.models", "backtest.test_start", "horizon", "target"]),
+    (rank, ["universe", "bars", "train_on", "as_of"]),
+    (backtest_universe, ["universe", "bars", "train_on", "backtest.test_start", "backtest.end"]),
     (reproduce, ["reproduce.paper", "reproduce.series", "reproduce.seeds"]),
     (tune, ["watchlist", "model", "tune.trials", "tune.end"]),
 ]
@@ -36,7 +40,7 @@ def form_deployment(
     flow: Flow[..., Any], leading: list[str], settings: Settings
 ) -> tuple[RunnerDeployment, Schema]:
     """And its form's schema. The form opens with the settings that `imfcast serve` was started with."""
-    command = flow.name.removeprefix("imfcast-")
+    command = UNIVERSE_BACKTEST if flow is backtest_universe else flow.name.removeprefix("imfcast-")
     if flow is backtest:
         settings = load_settings(settings, defaults={"horizon": 1})
     values = form_values(settings, command, leading)

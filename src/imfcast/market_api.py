@@ -2,12 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
+from functools import partial
 
 import pandas as pd
 
-from imfcast.api import day_of, local_runner
+from imfcast.api import day_of, local_runner, local_settings
 from imfcast.data.market.reading import MarketReader, Spec
 from imfcast.errors import DataError, ImfcastWarning, SettingsError
 from imfcast.evaluation.ranking import daily_scores, score_grids, summarised
@@ -15,8 +16,11 @@ from imfcast.panel.market import Market
 from imfcast.pipeline import graph
 from imfcast.pipeline import ranking as plans
 from imfcast.portfolio.simulation import trade_each
+from imfcast.runs import ranking as runs
+from imfcast.runs.details import with_details
 from imfcast.settings.loading import Config, load_settings
 from imfcast.settings.ranking_keys import ranking_config
+from imfcast.settings.run import Settings
 
 _NOTICES_WARNED = 5
 
@@ -94,14 +98,28 @@ def rank(
     """
     flags = {"seed": seed, "ranking.models": model, "as_of": day_of(as_of, "as_of")}
     flags |= {"backtest.test_start": day_of(test_start, "test_start"), "backtest.end": day_of(end, "end")}
-    chosen = load_settings(ranking_config(settings), flags)
-    known = plans.within(_checked(market), chosen)
-    start, every = chosen.backtest.test_start, chosen.backtest.refit_every
-    folds = plans.walk_forward(known, start, every) if start else [plans.evening_of(known)]
-    planned = plans.plan_rankings(known, chosen, folds)
-    with local_runner(planned, chosen) as runner:
-        tables = [plans.listed(fit.table.result(), fit.fold) for fit in graph.walk(runner, planned)]
-    return _covered(plans.joined(tables, known), known, folds[0].cutoff, folds[-1].last)
+    chosen = local_settings(ranking_config(settings), flags)
+    table, details = (_walked if chosen.backtest.test_start else _tonight)(_checked(market), chosen)
+    first, last = table["origin"].agg(["min", "max"])
+    return with_details(_covered(table, market, first, last), lambda _: details(), chosen.language)
+
+
+def _walked(market: Market, settings: Settings) -> tuple[pd.DataFrame, Callable[[], object]]:
+    """The table, and the way to all that its report shows."""
+    planned = runs.plan_walk(market, settings)
+    with local_runner(planned, settings) as runner:
+        walked = runs.walk(runner, planned, settings)
+    return walked.table, partial(runs.backtest_of, walked, settings)
+
+
+def _tonight(market: Market, settings: Settings) -> tuple[pd.DataFrame, Callable[[], object]]:
+    market = plans.within(market, settings)
+    planned = plans.plan_rankings(market, settings, [plans.evening_of(market)])
+    with local_runner(planned, settings) as runner:
+        fits = list(graph.walk(runner, planned))
+    tables = [plans.listed(fit.table.result(), fit.fold) for fit in fits]
+    first = plans.joined(tables[:1], market)
+    return plans.joined(tables, market), partial(runs.described, market, fits[0].fitted.result(), first)
 
 
 def score_ranks(ranks: pd.DataFrame, market: Market, by_year: bool = False) -> pd.DataFrame:
@@ -140,7 +158,7 @@ def simulate(ranks: pd.DataFrame, market: Market, settings: Config = None) -> pd
     --------
     >>> imfcast.simulate(ranks, market, {"portfolio": {"top": 30, "swaps": 3}})
     """
-    portfolio = load_settings(ranking_config(settings)).portfolio
+    portfolio = local_settings(ranking_config(settings), {}).portfolio
     grids = score_grids(ranks, _checked(market))
     days = trade_each(grids, market, portfolio)
     days = days if len(grids) > 1 else days.drop(columns="model")

@@ -12,8 +12,9 @@ from imfcast.cli.app import app
         (["rank", "--universe", "csi301"], "one of csi300"),
         (["rank", "--universe", "csi300", "--bars", "nowhere"], "no file or folder"),
         (["rank", "--universe", "csi300", "--model", "garch"], "no ranking model"),
-        (["backtest", "--universe", "csi300", "--horizon", "5"], "horizon is for series"),
-        (["backtest", "600519.SH", "--universe", "csi300"], "watchlist is for series"),
+        (["backtest", "--universe", "csi300", "--horizon", "5"], "does not use the setting horizon"),
+        (["backtest", "600519.SH", "--universe", "csi300"], "does not use the setting watchlist"),
+        (["rank", "--universe=csi300", "--model=trees", "--set=network.hidden=4"], "trees has no networks"),
     ],
 )
 def test_the_commands_refuse_bad_input_before_a_server_starts(arguments, message, tmp_path, monkeypatch):

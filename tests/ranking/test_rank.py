@@ -102,6 +102,11 @@ def test_each_member_finds_a_planted_signal_and_none_once_the_days_are_shuffled(
     assert lucky["expected"].max() < ranks["expected"].max()
 
 
+def test_what_rank_returns_turns_into_its_report(market, walked):
+    assert "What each part adds" in imfcast.report(walked, "en")
+    assert "选股排名" in imfcast.report(imfcast.rank(market, model="reversal"), "zh")
+
+
 def test_the_baselines_are_models_too(market):
     ranks = imfcast.rank(market, as_of=DAYS[30], model=["low-volatility", "reversal"])
     returns = np.log(pd.DataFrame({symbol: bars["close"][:31] for symbol, bars in BARS.items()})).diff()
@@ -138,7 +143,7 @@ def test_plug_ins_join_the_grammar(market, monkeypatch):
 def test_a_series_settings_mean_the_rankings_own_or_are_refused(market):
     by_alias = imfcast.rank(market, settings={"model": "reversal"})
     assert set(by_alias["model"]) == {"reversal"}
-    with pytest.raises(imfcast.SettingsError, match="horizon is for series"):
+    with pytest.raises(imfcast.SettingsError, match="does not use the setting horizon"):
         imfcast.rank(market, settings={"horizon": 3})
 
 

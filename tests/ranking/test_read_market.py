@@ -92,6 +92,15 @@ def test_the_prices_are_checked_and_one_wild_last_bar_does_not_stop_the_market(t
     assert np.argwhere(~market.panel.traded[:, 3:]).tolist() == [[15, 0], [29, 1]]
 
 
+def test_a_stock_that_cannot_be_read_is_left_out_unless_most_are(tmp_path):
+    weekly = {symbol: bars[::5] for symbol, bars in BARS.items()}
+    with pytest.warns(imfcast.ImfcastWarning, match="600003.SH is left out.*weekly"):
+        market = imfcast.read_market(*write_market(tmp_path, BARS | {"600003.SH": weekly["600003.SH"]}))
+    assert market.panel.traded.any(axis=0).tolist() == [True, True, True, False, True, True]
+    with pytest.raises(imfcast.DataError, match="weekly"):
+        imfcast.read_market(*write_market(tmp_path, weekly))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

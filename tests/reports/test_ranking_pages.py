@@ -43,7 +43,8 @@ def test_both_pages_show_the_model_beside_the_baselines(market, backtest, visit,
 
 
 def test_skill_is_claimed_only_where_it_beats_luck_and_each_baseline(backtest):
-    daily, own = backtest.daily.copy(), backtest.daily["model"] == backtest.leader
+    daily = backtest.daily.query("entry == 'qlib'").assign(entry="next open")  # where the signal was planted
+    own = daily["model"] == backtest.leader
     assert ranking_verdict(daily, backtest.leader)[1]
     daily.loc[daily["model"] == "low-volatility", "rank_ic"] = daily["rank_ic"][own].to_numpy() + 0.001
     verdict, won = ranking_verdict(daily, backtest.leader)

@@ -1,6 +1,5 @@
 """imfcast rank, and imfcast backtest --universe"""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from imfcast.cli import options
-from imfcast.errors import DataError
 
 if TYPE_CHECKING:
     from imfcast.settings.run import Settings
@@ -84,8 +82,9 @@ def backtest_universe(
 ) -> None:
     from imfcast.cli import running, terminal
     from imfcast.cli.rank_view import say_market_notices, say_ranking_backtest
+    from imfcast.settings.scope import UNIVERSE_BACKTEST
 
-    settings = _checked_settings("backtest", config, flags, pairs, out)
+    settings = _checked_settings(UNIVERSE_BACKTEST, config, flags, pairs, out)
     with running.flow_session("imfcast.flows.rank"):
         from imfcast.flows.rank import backtest_universe as flow
 
@@ -104,18 +103,14 @@ def _checked_settings(
     from datetime import datetime
 
     from imfcast.cli.config import config_or_default, read_settings
-    from imfcast.data.market.members import INDEX_OF
     from imfcast.data.market.reading import MarketReader
-    from imfcast.runs.ranking import require_universe
+    from imfcast.runs.market import require_universe
     from imfcast.settings.ranking_keys import ranking_key, ranking_pairs
 
     given = {ranking_key(key): value for key, value in flags.items() if value is not None}
     config = config if flags.get("universe") else config_or_default(config)
     settings = read_settings(command, config, given, ranking_pairs(pairs), out)
     reader = MarketReader(settings.bars, settings.data, datetime.now().astimezone())
-    if settings.bars is not None and not os.path.exists(settings.bars):  # noqa: PTH110
-        raise DataError(f"There is no file or folder {settings.bars}. Give a Qlib folder, or tables of bars.")
     for spec in (require_universe(settings), *settings.train_on):
-        if spec.lower() not in INDEX_OF:
-            reader.members(spec)
+        reader.check(spec)
     return settings

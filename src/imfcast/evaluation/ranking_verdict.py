@@ -32,6 +32,7 @@ def ranking_verdict(daily: pd.DataFrame, model: str) -> tuple[Notice, bool]:
     else:
         outcome = Notice("It is no better than luck.", "它并不优于随机排序。")
     return Notice(
-        f"Over {len(days)} days, from the next open, its rank IC was {own:.3f}; {name.en} had {theirs:.3f}. {outcome.en}",
+        f"Over {len(days)} days, its rank IC from the next open was {own:.3f}; {name.en} had {theirs:.3f}. "
+        + outcome.en,
         f"{len(days)} 个交易日里，自次日开盘起算的 Rank IC 为 {own:.3f}，{name.zh}为 {theirs:.3f}。{outcome.zh}",
     ), won

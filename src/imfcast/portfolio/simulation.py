@@ -22,8 +22,8 @@ RIVALS = ("benchmark", "equal_weight")
 def benchmark_of(market: Market, settings: PortfolioSettings) -> str | None:
     """The index that the portfolio is measured against, if its bars are at hand."""
     if settings.benchmark is None:
-        own = INDEX_OF.get(market.name.lower())
-        return own if own in market.indices else None
+        choices = INDEX_OF.get(market.name.lower()), INDEX_OF["csi300"]
+        return next((code for code in choices if code in market.indices), None)
     code = parse_code(settings.benchmark)
     if code not in market.indices:
         raise SettingsError(

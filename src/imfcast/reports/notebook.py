@@ -5,9 +5,11 @@ from typing import cast
 import pandas as pd
 
 from imfcast.errors import DataError, SettingsError
+from imfcast.ranking_results import Ranking, RankingBacktest
 from imfcast.reports.backtest import backtest_page
 from imfcast.reports.forecast import forecast_page
 from imfcast.reports.language import resolve_language
+from imfcast.reports.ranking import ranking_backtest_page, ranking_page
 from imfcast.reports.report import Report
 from imfcast.reports.reproduction import reproduction_page
 from imfcast.reports.tuning import tuning_page
@@ -44,6 +46,10 @@ def report(result: pd.DataFrame | Reproduction | Tuning, language: LanguageSetti
     match details:
         case Backtest():
             return backtest_page(details, spoken)
+        case Ranking():
+            return ranking_page(details, spoken)
+        case RankingBacktest():
+            return ranking_backtest_page(details, spoken)
         case Reproduction():
             return cast(Report, reproduction_page(details, spoken))
         case Tuning():

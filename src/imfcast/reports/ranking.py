@@ -12,6 +12,7 @@ from imfcast.reports.blocks import Block, Callout, Columns, Page, Section, noted
 from imfcast.reports.charts import Chart, Level, Line, Mark, Panel, colour_of
 from imfcast.reports.language import Language, phrase
 from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.report import Report
 
 _IN_VIEW = 30  # stocks; the others are a click away
 _RULES = {
@@ -20,7 +21,7 @@ _RULES = {
 }
 
 
-def ranking_page(result: Ranking, language: Language) -> str:
+def ranking_page(result: Ranking, language: Language) -> Report:
     model, count = result.ranker.recipe.model, len(result.table)
     blocks: list[Block] = [
         _summary(result.daily, model, result.coverage),
@@ -41,7 +42,7 @@ def ranking_page(result: Ranking, language: Language) -> str:
     return html_of(Page(title, subtitle, blocks), language, result.market.panel.symbols)
 
 
-def ranking_backtest_page(result: RankingBacktest, language: Language) -> str:
+def ranking_backtest_page(result: RankingBacktest, language: Language) -> Report:
     by_year = Columns([tables.years_table(result.years, entry) for entry in (NEXT_OPEN, QLIB)])
     blocks: list[Block] = [
         _summary(result.daily, result.leader, result.coverage),

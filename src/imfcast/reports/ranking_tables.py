@@ -59,7 +59,8 @@ def _with_error(row: pd.Series, name: str, form: str = ".3f") -> Cell:
 def list_table(table: pd.DataFrame) -> Table:
     header: list[Text] = [
         Notice("Rank", "名次"), terms.SYMBOL, Notice("Name", "名称"), Notice("Score", "得分"),
-        Notice("Such scores earned", "同等得分的超额收益"), Notice("Places gained", "名次变化"), Notice("Closed at", "收盘"),
+        Notice("Such scores earned", "同等得分的超额收益"), Notice("Places gained", "名次变化"),
+        Notice("Closed at", "收盘"),
     ]  # fmt: skip
     rows = [
         [

@@ -145,5 +145,6 @@ class PortfolioSettings(Section):
         description="The broker's share of each trade, at least 5 yuan. Unset: 0.00025, or Qlib's 0.0005.",
     )
     benchmark: str | None = Field(
-        default=None, description="The code of an index among the bars. Unset: the universe's own."
+        default=None,
+        description="The code of an index among the bars. Unset: the universe's own, else the CSI 300.",
     )

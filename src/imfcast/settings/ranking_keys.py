@@ -1,4 +1,4 @@
-"""A series' settings, given straight to a ranking, mean the ranking's own. Those that have no such meaning are refused.
+"""A series' settings, given straight to a ranking, mean the ranking's own.
 
 A config also serves the watchlist, so in a config only the `ranking` table speaks of the ranking.
 """
@@ -9,6 +9,7 @@ from typing import Any
 from imfcast.errors import SettingsError
 from imfcast.settings.loading import Config, flattened
 from imfcast.settings.run import Settings, merged
+from imfcast.settings.scope import UNIVERSE_BACKTEST, is_under, reads
 
 _MEANS = {
     "model": "ranking.model",
@@ -18,22 +19,12 @@ _MEANS = {
     "training.origins": "ranking.origins",
     "features.variance": "ranking.variance",
 }
-_OF_SERIES = (
-    "watchlist", "horizon", "target", "pooled", "morning", "holdings", "features", "components", "variants", "training.intervals",
-    "training.tuned_until", "data.symbol",
-)  # fmt: skip
-
-
-def _is_under(key: str, table: str) -> bool:
-    return key == table or key.startswith(f"{table}.")
 
 
 def ranking_key(key: str) -> str:
     for table, meaning in _MEANS.items():
-        if _is_under(key, table):
+        if is_under(key, table):
             return meaning + key.removeprefix(table)
-    if any(_is_under(key, table) for table in _OF_SERIES):
-        raise SettingsError(f"{key} is for series, and has no meaning for a universe. Leave it out.")
     return key
 
 
@@ -50,6 +41,8 @@ def ranking_config(config: Config) -> Config:
         return config
     moved: dict[str, Any] = {}
     for key, value in flattened(values).items():
+        if not reads(UNIVERSE_BACKTEST, ranking_key(key)):
+            raise SettingsError(f"A ranking does not use the setting {key}. Leave it out.")
         for part in reversed(ranking_key(key).split(".")):
             value = {part: value}
         moved = merged(moved, value)

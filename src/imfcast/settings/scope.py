@@ -6,31 +6,34 @@ A config serves several commands, and so may hold settings that one of them has 
 from collections.abc import Iterable, Iterator, Sequence
 
 from imfcast.errors import SettingsError
+from imfcast.settings.market import BARS, TREES, RankingRecipe
 from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
 
 _SERIES = {"forecast", "backtest", "tune", "daily"}  # fit the user's model to a watchlist
-_FLOWS = _SERIES | {"reproduce", "rank"}
-_RANKINGS = {"rank", "backtest", "daily"}
+UNIVERSE_BACKTEST = "backtest --universe"
+_OF_A_UNIVERSE = {"rank", UNIVERSE_BACKTEST}
+_FLOWS = _SERIES | _OF_A_UNIVERSE | {"reproduce"}
 # By key or table, of which the longest that matches counts. init and serve pass every setting on.
 READERS: dict[str, set[str]] = {
     **dict.fromkeys(["horizon", "target", "pooled", "features", "training.tuned_until"], _SERIES),
     **dict.fromkeys(["network", "components", "training"], _SERIES | {"reproduce"}),
     **dict.fromkeys(["model", "variants"], _SERIES | {"decompose"}),
     **dict.fromkeys(["seed", "training.device", "experiment", "name", "cache_gb", "runner"], _FLOWS),
-    **dict.fromkeys(["universe", "bars", "train_on", "ranking"], _RANKINGS | {"history"}),
-    "portfolio": {"backtest"},
+    **dict.fromkeys(["universe", "bars", "train_on", "ranking"], _OF_A_UNIVERSE | {"daily", "history"}),
+    **dict.fromkeys(["portfolio", "ranking.models"], {UNIVERSE_BACKTEST}),
     "morning": _SERIES,
     "touch": {"forecast"},
     "holdings": {"forecast", "backtest", "daily", "history"},
     "watchlist": _SERIES | {"decompose", "history"},
     "decomposition": _SERIES | {"reproduce", "decompose"},
-    "as_of": _SERIES | {"decompose", "rank"},
+    "as_of": _SERIES | _OF_A_UNIVERSE | {"decompose"},
     "data": _FLOWS | {"decompose", "history"},
+    "data.symbol": _SERIES | {"reproduce", "decompose", "history"},
     "language": _FLOWS | {"decompose", "history"},
     "project": _FLOWS | {"history", "replay"},
-    "backtest": {"backtest", "tune"},  # which hands them on in its file
-    "backtest.refit_every": {"backtest", "tune", "rank"},
+    "backtest": {"backtest", UNIVERSE_BACKTEST, "tune"},  # which hands them on in its file
+    "backtest.models": {"backtest", "tune"},
     "reproduce": {"reproduce"},
     "tune": {"tune"},
     "daily": {"daily", "history"},
@@ -41,12 +44,12 @@ _NEED_SERVERS = ("experiment", "name", "cache_gb", "runner.kind", "runner.addres
 _OF_NOISE = ("decomposition.trials", "decomposition.epsilon", "decomposition.seed", "decomposition.snr")
 
 
-def _is_under(key: str, table: str) -> bool:
+def is_under(key: str, table: str) -> bool:
     return key == table or key.startswith(f"{table}.")
 
 
 def reads(command: str, key: str) -> bool:
-    table = max((table for table in READERS if _is_under(key, table)), key=len, default=None)
+    table = max((table for table in READERS if is_under(key, table)), key=len, default=None)
     return command in ("init", "serve") or table is None or command in READERS[table]
 
 
@@ -57,14 +60,14 @@ def require_used(command: str, keys: Iterable[str], settings: Settings) -> None:
             raise SettingsError(f"imfcast {command} does not use the setting {key}. Leave it out.")
         if command not in ("init", "serve"):
             for table, reason in _idle(command, settings):
-                if _is_under(key, table):
+                if is_under(key, table):
                     raise SettingsError(f"The setting {key} would change nothing: {reason}. Leave it out.")
 
 
 def require_local(keys: Iterable[str]) -> None:
     """Refuse any of these dotted keys, given to a call from Python, that only a command can honour."""
     for key in keys:
-        if any(_is_under(key, table) for table in _NEED_SERVERS):
+        if any(is_under(key, table) for table in _NEED_SERVERS):
             raise SettingsError(
                 f"The setting {key} is for the commands: from Python, imfcast runs on threads and logs nothing. "
                 "Leave it out."
@@ -83,7 +86,9 @@ def _idle(command: str, settings: Settings) -> Iterator[tuple[str, str]]:
         if not (method := recipe.architecture.method if recipe.networks else None):
             yield "model", f"{recipe.model} has no decomposition"
         yield from _idle_noise([method or "iceemdan"])
-    elif command in _SERIES and not (command == "backtest" and settings.universe):
+    elif command in _OF_A_UNIVERSE:
+        yield from _idle_in_ranking(command, settings)
+    elif command in _SERIES:
         names: Sequence[str] = [settings.model]
         if command == "backtest":
             names = settings.backtest.models or [settings.model, *settings.variants]
@@ -121,6 +126,24 @@ def _idle_in(recipes: Sequence[Recipe], settings: Settings) -> Iterator[tuple[st
         yield from _idle_noise(methods)
     else:
         yield "decomposition", f"{names} has no decomposition"
+
+
+def _idle_in_ranking(command: str, settings: Settings) -> Iterator[tuple[str, str]]:
+    models = (command != "rank" and settings.ranking.models) or (settings.ranking.model,)
+    recipes, names = [RankingRecipe(model=model) for model in models], ", ".join(models)
+    networks = [recipe for recipe in recipes if recipe.networks or BARS in recipe.members]
+    if settings.ranking.model not in models:
+        yield "ranking.model", "ranking.models names the models"
+    if not any(TREES in recipe.members for recipe in recipes):
+        yield "ranking.trees", f"{names} has no trees"
+    if not networks:
+        yield from ((table, f"{names} has no networks") for table in ("ranking.network", "training.device"))
+    if not any(recipe.architecture.pca for recipe in networks):
+        yield "ranking.variance", f"{names} has no PCA"
+    if methods := [method for recipe in networks if (method := recipe.architecture.method)]:
+        yield from ((f"ranking.{key}", reason) for key, reason in _idle_noise(methods))
+    else:
+        yield "ranking.decomposition", f"{names} has no decomposition"
 
 
 def _idle_noise(methods: Sequence[str]) -> Iterator[tuple[str, str]]:

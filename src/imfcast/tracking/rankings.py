@@ -22,6 +22,7 @@ def _parameters(recipe: RankingRecipe, market: Market) -> dict[str, Any]:
     values = flattened(recipe.model_dump(mode="json", exclude={"copies"}))
     return {key: json.dumps(value) if isinstance(value, list) else value for key, value in values.items()} | {
         "universe": market.name,
+        "symbols": market.name,
         "data.first": market.panel.dates[0],
         "data.last": market.last_day,
         "data.fingerprint": fingerprint(market.panel.bars["close"], market.listed, market.trained),
@@ -39,7 +40,8 @@ def _metrics(scores: pd.DataFrame, model: str) -> dict[str, float]:
             }
         if row["model"] == LOW_VOLATILITY:
             metrics |= {f"{prefix}{name}_of_low_volatility": row[name] for name in ("ic", "rank_ic")}
-    return metrics
+    leading = ("ic", "rank_ic", "rank_ic_of_low_volatility")  # under names that sort first
+    return metrics | {f"1.{name}": metrics[f"next_open.day1.{name}"] for name in leading}
 
 
 def log_ranking(store: Store, experiment: str, run_id: str, result: Ranking) -> None:

@@ -62,6 +62,11 @@ class MarketReader:
             return united(name, [self.members(part) for part in PARTS_OF[name]])
         return self._members_from_source(name)
 
+    def check(self, spec: Spec) -> None:
+        """Raise what is wrong with the paths or with these members, without calling the source."""
+        if self._members_file(spec) or str(spec).lower() not in INDEX_OF:
+            self.members(spec)
+
     def _members_file(self, spec: Spec) -> Path | None:
         path, name = self._path, str(spec).lower()
         candidates = [] if name in INDEX_OF else [Path(os.path.expanduser(spec))]  # noqa: PTH111
@@ -89,8 +94,8 @@ class MarketReader:
         return self._checked(table_quotes(path, wanted, self.settings, lists))
 
     def _checked(self, found: Iterable[Quotes]) -> tuple[list[Instrument], list[Notice]]:
-        """One stock's wild last bar keeps it off that day's list, and does not stop the market."""
-        pool, notices = [], []
+        """A fault in one stock does not stop the market: it is left out, or for a wild last bar, that day is."""
+        pool, notices, refusals = [], [], []
         for quotes in found:
             until = self.as_of
             while True:
@@ -98,12 +103,19 @@ class MarketReader:
                     pool.append(assemble(quotes, self.settings, self.now, until))
                     notices += pool[-1].notices
                 except HeldBackError as error:
-                    notices.append(error.notice)
+                    notices.insert(0, error.notice)
                     until = error.day - timedelta(days=1)
                     continue
                 except NoBarsError:
                     pass
+                except DataError as error:
+                    refusals.append(error)
+                    notices.insert(
+                        0, Notice(f"{quotes.symbol} is left out. {error}", f"{quotes.symbol} 未纳入。{error}")
+                    )
                 break
+        if len(refusals) > len(pool):
+            raise refusals[0]
         return pool, notices
 
     @property
