@@ -36,6 +36,13 @@ def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDe
     return _deployment(daily, settings, parameters=parameters, schedule=schedule)
 
 
+def morning_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
+    schedule = Cron(settings.daily.morning_schedule, timezone=settings.daily.timezone)
+    return _deployment(
+        daily, settings, "morning", parameters=parameters | {"morning": True}, schedule=schedule
+    )
+
+
 def form_deployment(
     flow: Flow[..., Any], leading: list[str], settings: Settings
 ) -> tuple[RunnerDeployment, Schema]:
@@ -50,8 +57,8 @@ def form_deployment(
     ), schema
 
 
-def _deployment(flow: Flow[..., Any], settings: Settings, **options: Any) -> RunnerDeployment:
-    name = "-".join(filter(None, [settings.project, flow.name.removeprefix("imfcast-")]))
+def _deployment(flow: Flow[..., Any], settings: Settings, kind: str = "", **options: Any) -> RunnerDeployment:
+    name = "-".join(filter(None, [settings.project, kind or flow.name.removeprefix("imfcast-")]))
     return RunnerDeployment.from_flow(
         flow, name, version=__version__, entrypoint_type=EntrypointType.MODULE_PATH, **options
     )

@@ -12,10 +12,11 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runner import Runner
 from prefect.states import Crashed
 
-from imfcast.deployments.catalogue import FORMS, daily_deployment, form_deployment
+from imfcast.deployments.catalogue import FORMS, daily_deployment, form_deployment, morning_deployment
 from imfcast.errors import ServiceError
+from imfcast.operations.morning import has_overnight_extra
 from imfcast.operations.record import Record, record_path
-from imfcast.operations.schedule import last_due, was_missed
+from imfcast.operations.schedule import is_before_the_auction, last_due, was_missed
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import Workspace
 
@@ -36,7 +37,8 @@ async def run_deployments(
     the late ones on waking. Those that pass while this is stopped are not kept, so one run stands in for them.
     """
     runner = Runner("imfcast", query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=_RUNS_AT_A_TIME)
-    missed = bool(settings.watchlist) and _was_missed(workspace, settings)
+    is_scheduled, now = bool(settings.watchlist or settings.universe), datetime.now().astimezone()
+    missed = is_scheduled and _was_missed(workspace, settings)
     async with get_client() as client:
         ids = []
         for flow, leading in FORMS:
@@ -45,12 +47,16 @@ async def run_deployments(
             # A deployment is registered with its flow's schema, which the form's values do not fit.
             form = {"parameter_openapi_schema": schema, "enforce_parameter_schema": True}
             await client.update_deployment(ids[-1], DeploymentUpdate.model_validate(form))
-        if settings.watchlist:
+        if settings.watchlist and has_overnight_extra(settings, workspace, now):
+            ids.append(await runner.aadd_deployment(morning_deployment(settings, parameters)))
+            if is_before_the_auction(now, settings.daily):
+                await client.create_flow_run_from_deployment(ids[-1], name="catching up on the morning")
+        if is_scheduled:
             ids.append(await runner.aadd_deployment(daily_deployment(settings, parameters)))
         if private_server:
             await _end_abandoned(client, ids)
         if missed:
-            due = last_due(datetime.now().astimezone(), settings.daily)
+            due = last_due(now, settings.daily)
             await client.create_flow_run_from_deployment(ids[-1], name=f"catching up on {due:%Y-%m-%d}")
     signal.signal(signal.SIGINT, runner.handle_sigterm)
     ready(missed)

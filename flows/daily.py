@@ -12,7 +12,6 @@ from prefect.states import State
 from imfcast.operations.alarm import alarm_on_failure, raise_alarm
 from imfcast.operations.daily_run import DailyRun, taking_turns
 from imfcast.operations.evening import Evening
-from imfcast.operations.schedule import next_try
 from imfcast.reports import resolve_language
 from imfcast.reports.digest import message
 from imfcast.servers.prefect_calls import send_to_block, take_token, try_again
@@ -30,7 +29,10 @@ def report_crash(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
 
 @flow(name="imfcast-daily", on_crashed=[report_crash], **FLOW_OPTIONS)
 def daily(
-    config: str | None = None, watchlist: tuple[str, ...] = (), changes: tuple[str, ...] = ()
+    config: str | None = None,
+    watchlist: tuple[str, ...] = (),
+    changes: tuple[str, ...] = (),
+    morning: bool = False,
 ) -> Evening:
     """Publish a forecast for each series that has a new bar, and score the earlier ones.
 
@@ -38,10 +40,13 @@ def daily(
         config: The TOML file of settings, which is read afresh on every run.
         watchlist: Series to use in place of the config's.
         changes: Settings to change, each as key=value.
+        morning: Publish the morning's forecasts, which know the night's move of the extra series.
     """
     with alarm_on_failure():
-        settings = load_settings(config, {"watchlist": list(watchlist) or None}, changes)
-        evening = work_evening(settings, lambda: datetime.now().astimezone())
+        flags, clock = {"watchlist": list(watchlist) or None}, lambda: datetime.now().astimezone()
+        evening = work_evening(load_settings(config, flags | {"morning": morning}, changes), clock)
+        if morning and evening.corrected:  # the evening's forecasts can still be issued anew before the open
+            work_evening(load_settings(config, flags | {"morning": False}, changes), clock).raise_failures()
     evening.raise_failures()
     return evening
 
@@ -59,8 +64,7 @@ def work_evening(settings: Settings, clock: Callable[[], datetime]) -> Evening:
             work.expire()
         compose = partial(message, project=settings.project, language=resolve_language(settings.language))
         evening = work.finish(compose, partial(send_to_block, settings.daily.notify_block))
-        if evening.worth_retrying:
-            try_again(next_try(clock(), settings.daily))
+        try_again(work.next_try())
         for line in (evening.summary, *evening.digest.attention, *dict.fromkeys(evening.notices)):
             get_run_logger().info("%s", line)
         return evening

@@ -17,6 +17,16 @@ def desk(tmp_path, monkeypatch, template, prefect_api):
         yield desk
 
 
+@pytest.fixture
+def plain_desk(tmp_path, monkeypatch, template):
+    """For `run_plainly`, which needs no server."""
+    from operations.desk import Desk
+
+    desk = Desk(tmp_path)
+    desk.open(template, monkeypatch)
+    return desk
+
+
 class _Inbox(BaseHTTPRequestHandler):
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -17,12 +18,19 @@ from synthetic import QUICK
 
 from imfcast.data.calendar import packaged
 from imfcast.flows.daily import work_evening
+from imfcast.operations.daily_run import DailyRun
+from imfcast.operations.digest import read_digest
+from imfcast.operations.history import read_history
 from imfcast.operations.record import Record, record_path
+from imfcast.pipeline.runner import Runner
+from imfcast.reports.digest import message
+from imfcast.runs.run import Run
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import merged
 from imfcast.tasks.context import FLOW_OPTIONS
 from imfcast.tracking.store import Store
-from imfcast.workspace.home import Workspace
+from imfcast.workspace.cache import Cache
+from imfcast.workspace.home import Workspace, open_workspace
 
 IMFCAST = [sys.executable, "-m", "imfcast"]
 CLOSED = set(packaged("XSHG").closed)
@@ -82,6 +90,20 @@ def run_evening(settings, now):
     return simulated()
 
 
+def run_plainly(settings, now):
+    """The same steps on plain threads, with no Prefect and no report, which is much quicker."""
+    workspace = open_workspace()
+    with Runner(1, Cache(workspace.cache)) as runner:
+        work = DailyRun(Run("daily", settings, workspace, now, workspace.runs, runner, {}), lambda: now)
+        work.publish()
+    evening = work.finish(partial(message, project=None, language="en"), lambda title, text: None)
+    return evening, work.next_try()
+
+
+def history_at(record, now):
+    return read_history(record, now, (), read_digest(record, now))
+
+
 @dataclass(frozen=True)
 class Desk:
     root: Path
@@ -116,6 +138,10 @@ class Desk:
         """Export these symbols up to the day, and run its evening."""
         self.export(day, *symbols)
         return run_evening(self.settings(**changes), at(day))
+
+    @property
+    def track_record(self):
+        return Record(record_path(self.workspace, None))
 
     def record(self, project=None):
         return Record(record_path(self.workspace, project)).rows()

@@ -14,7 +14,7 @@ from imfcast.operations.digest import read_digest
 from imfcast.operations.history import read_history
 from imfcast.operations.record import Record, record_path
 from imfcast.reports.digest import message
-from operations.desk import DAYS, A, B, C, Desk, at, bars_of, run_evening
+from operations.desk import DAYS, A, B, C, Desk, at, bars_of, history_at, run_evening
 
 EVE = DAYS.get_loc("2024-02-08")  # the last session before the Spring Festival
 FALLEN, STALLED, SPLIT, MISSING, LEFT, CALM = A, B, C, "600004.SH", "600005.SH", "600006.SH"
@@ -47,10 +47,6 @@ def days(tmp_path_factory, prefect_api, template):
                 watchlist.pop()
             evening = run_evening(desk.settings(model="range", watchlist=watchlist), at(day))
     return Record(record_path(desk.workspace, None)), evening
-
-
-def history_at(record, now):
-    return read_history(record, now, (), read_digest(record, now))
 
 
 EVENTS = {

@@ -1,6 +1,7 @@
 """Failures, notifications and expiry."""
 
 import json
+import os
 
 import httpx
 import pytest
@@ -11,6 +12,10 @@ from imfcast.flows.daily import daily
 from imfcast.models.prices import BaselineModel
 from imfcast.settings.loading import to_toml
 from operations.desk import FIRST, A, B, C, at, bars_of, eventually, name_of, run_evening
+
+
+def ask(url, json):
+    return httpx.post(url, json=json, auth=tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":")))
 
 
 def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk, inbox, prefect_api):
@@ -24,7 +29,7 @@ def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk,
     assert set(desk.record()["symbol"]) == {A, B}
     assert not desk.record()["live"].any()  # the flow reads the real clock, and these files are old
     (message,) = inbox.messages
-    (run,) = httpx.post(
+    (run,) = ask(
         f"{prefect_api}/flow_runs/filter", json={"flow_runs": {"name": {"any_": ["one failure"]}}}
     ).json()
     assert run["state_type"] == "FAILED"
@@ -32,9 +37,7 @@ def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk,
         assert all(name in text for name in (f"{C} failed", "empty.csv failed", "nowhere.csv failed"))
     assert f"{A} {bars_of(A)['close'].iloc[FIRST]:.2f}" in message["message"]
     of_run = {"flow_runs": {"id": {"any_": [run["id"]]}}}
-    artifacts = {
-        a["key"]: a["data"] for a in httpx.post(f"{prefect_api}/artifacts/filter", json=of_run).json()
-    }
+    artifacts = {a["key"]: a["data"] for a in ask(f"{prefect_api}/artifacts/filter", json=of_run).json()}
     assert f"| {B} | {at(FIRST):%Y-%m-%d} |" in artifacts["imfcast-daily-table"]
     assert desk.runs("imfcast-daily")[0].info.run_id in artifacts["imfcast-daily-mlflow"]
 
@@ -72,7 +75,7 @@ def test_a_refused_notification_is_sent_by_the_next_run_and_its_password_is_neve
     assert [message["title"] for message in inbox.messages] == ["imfcast: new forecasts for 1 symbol(s)"]
 
     def logged():
-        lines = httpx.post(f"{prefect_api}/logs/filter", json={"sort": "TIMESTAMP_DESC"}).text
+        lines = ask(f"{prefect_api}/logs/filter", json={"sort": "TIMESTAMP_DESC"}).text
         return lines if "notification was not sent" in lines else None
 
     assert "hunter2" not in eventually(logged) + caplog.text + json.dumps(inbox.messages)

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from loopback.market import split
 
+from imfcast.data.clock import sessions_behind
 from imfcast.data.load import from_frame
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import SettingsError
 from imfcast.operations.champion import flaw_in_forecast
-from imfcast.operations.schedule import next_due, next_try, sessions_behind, was_missed
+from imfcast.operations.schedule import next_due, next_try, was_missed
 from imfcast.operations.seen_bars import has_changed, seen_bars
 from imfcast.pipeline.plan import plan_forecast
 from imfcast.settings.loading import load_settings

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 def daily(
     series: options.Series = None,
     pooled: options.Pooled = False,
+    morning: options.Morning = False,
     config: options.Config = None,
     pairs: options.Set = None,
     out: options.Out = None,
@@ -24,18 +25,20 @@ def daily(
     from imfcast.operations.alarm import alarm_on_failure
     from imfcast.operations.evening import EveningError
 
-    pairs = [*(pairs or ()), *["pooled=true"] * pooled]
+    pairs = [*(pairs or ()), *["pooled=true"] * pooled, *["morning=true"] * morning]
     with alarm_on_failure():
         settings, parameters = daily_settings("daily", config, series, pairs, out)
-        if not settings.watchlist:
+        if not settings.watchlist and not settings.universe:
             raise SettingsError(
                 "No series was given. Name one, or write a watchlist with `imfcast init SERIES`."
             )
         with running.flow_session("imfcast.flows.daily"):
             from imfcast.flows.daily import daily as flow
 
+            # A config's `morning` is for the other commands: the evening reads the same config.
+            is_asked = any(pair.partition("=")[0].strip() == "morning" for pair in pairs)
             try:
-                evening = flow(**parameters)
+                evening = flow(**parameters, morning=settings.morning and is_asked)
             except EveningError as error:
                 _show(error.evening, out, as_json)
                 raise
@@ -47,7 +50,7 @@ def _show(evening: "Evening", out: Path | None, as_json: bool) -> None:
     from imfcast.cli.history_view import public, say_digest
     from imfcast.results import Saved
 
-    say_digest(evening.digest, bool(len(evening.published)) and not as_json, as_json)
+    say_digest(evening.digest, evening.has_news and not as_json, as_json)
     for version, reason in evening.trained.items():
         terminal.say(f"Trained {version}: {reason}.", as_json)
     terminal.say_notices(evening.notices, as_json)

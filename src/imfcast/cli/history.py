@@ -30,7 +30,7 @@ def history(
 
     settings, workspace = daily_settings("history", config, None, pairs, out)[0], open_workspace()
     record = Record(record_path(workspace, settings.project))
-    if not record.size()[0]:
+    if not any(record.size()):
         terminal.say("Nothing has been published yet. `imfcast daily` starts the track record.", as_json)
         terminal.deliver(public(record.rows()), out, as_json)
         return

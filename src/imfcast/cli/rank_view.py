@@ -34,23 +34,25 @@ def _with_error(row: pd.Series, name: str, form: str = ".3f") -> str:
     return number(row[name], f"+{form}") + ("" if pd.isna(error) else f" ({error:{form}})")
 
 
+def say_rank_scores(scores: pd.DataFrame) -> None:
+    rows = [
+        [
+            row["model"], row["entry"], str(row["holding"]), str(row["days"]), _with_error(row, "ic"),
+            _with_error(row, "rank_ic"), number(row["neutral_ic"], "+.3f"), number(row["top_minus_bottom"], "+.2%"),
+            number(row["turnover"], ".0%"),
+        ]
+        for _, row in scores.sort_values(["entry", "holding"], kind="stable").iterrows()
+    ]  # fmt: skip
+    header = ["model", "entry", "held", "days", "IC", "rank IC", "IC less vol", "top-bottom", "turnover"]
+    say(grid(header, rows, left=2))
+
+
 def say_ranking_backtest(result: RankingBacktest) -> None:
     first, last = (f"{day:%Y-%m-%d}" for day in result.table["origin"].agg(["min", "max"]))
     say(
         f"\n{result.market.name}, {first} to {last}, {len(result.cutoffs)} fit(s). Standard errors are in brackets.\n"
     )
-    rows = [
-        [
-            row["model"], row["entry"], str(row["holding"]), _with_error(row, "ic"), _with_error(row, "rank_ic"),
-            number(row["neutral_ic"], "+.3f"), number(row["top_minus_bottom"], "+.2%"), number(row["turnover"], ".0%"),
-        ]
-        for _, row in result.scores.sort_values(["entry", "holding"], kind="stable").iterrows()
-    ]  # fmt: skip
-    say(
-        grid(
-            ["model", "entry", "days", "IC", "rank IC", "IC less vol", "top-bottom", "turnover"], rows, left=2
-        )
-    )
+    say_rank_scores(result.scores)
     years = result.years[(result.years["entry"] == "next open") & (result.years["holding"] == 1)]
     by_year = years.pivot(index="model", columns="year", values="rank_ic").loc[years["model"].unique()]
     rows = [[str(model), *(number(value, "+.3f") for value in row)] for model, row in by_year.iterrows()]

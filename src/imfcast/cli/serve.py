@@ -17,7 +17,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     from imfcast.data.load import expand
     from imfcast.data.sources.tushare import URL_VARIABLE
     from imfcast.operations.alarm import alarm_on_failure
-    from imfcast.operations.schedule import next_due
+    from imfcast.operations.schedule import next_due, next_morning
     from imfcast.servers.both import both_servers
     from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
@@ -34,14 +34,19 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
         configure(workspace := open_workspace())
         started, links = exits.enter_context(both_servers(workspace, settings))
         from imfcast.deployments.runner import run_deployments
+        from imfcast.operations.morning import has_overnight_extra
 
         def greet(catching_up: bool) -> None:
             lines = [f"{name + ':':<9}{link}" for name, link in links.items()]
             if catching_up:
                 lines.append("The last evening's run is being made up for now.")
-            if settings.watchlist:
-                due = next_due(datetime.now().astimezone(), settings.daily)
+            if settings.watchlist or settings.universe:
+                due = next_due(now := datetime.now().astimezone(), settings.daily)
                 lines.append(f"The next run is on {due:%A %Y-%m-%d at %H:%M} ({settings.daily.timezone}).")
+                if settings.watchlist and has_overnight_extra(settings, workspace, now):
+                    lines.append(
+                        f"The next morning is on {next_morning(now, settings.daily):%A %Y-%m-%d at %H:%M}."
+                    )
             else:
                 lines.append(
                     "The watchlist is empty, so nothing is scheduled. `imfcast init SERIES` starts one."

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from imfcast.data.files.table import listed
 from imfcast.distribution.table import QUANTILE_COLUMNS
@@ -53,6 +54,10 @@ def registered_name(plan: Plan, project: str | None) -> str:
     return f"{prefix}{label}.{'-'.join(recipe.target)}.h{recipe.horizon}"
 
 
+def ranking_name(project: str | None, universe: str, model: str) -> str:
+    return f"{name_prefix(project, universe)}ranking.{model}"
+
+
 def has_seen_later(version: Version, plan: Plan) -> bool:
     return version.model.cutoff > plan.folds[0].cutoff
 
@@ -97,15 +102,19 @@ def pin_notice(version: Version, plan: Plan) -> Notice:
             f"{name} is @pinned, but does not apply: it has seen bars up to {cutoff}, after this forecast's origin.",
             f"{name} 已被固定（@pinned），但本次不适用：它已用到 {cutoff} 的数据，晚于本次预测的起点。",
         )
-    own, asked = (flattened(recipe.model_dump()) for recipe in (version.model.recipe, plan.recipe))
+    return serving_pin_notice(name, version.model.recipe, plan.recipe)
+
+
+def serving_pin_notice(name: str, pinned: BaseModel, wanted: BaseModel) -> Notice:
+    own, asked = flattened(pinned.model_dump()), flattened(wanted.model_dump())
     if keys := listed([key for key in asked | own if own.get(key) != asked.get(key)]):
         return Notice(
             f"{name} is @pinned, and overrides your setting of {keys}. Remove the alias for that to apply.",
             f"{name} 已被固定（@pinned），因此您对 {keys} 的设置未生效。移除该别名后即可生效。",
         )
     return Notice(
-        f"{name} is @pinned, so it is not retrained. It was fitted up to {cutoff}.",
-        f"{name} 已被固定（@pinned），不会重新训练。它的训练数据截至 {cutoff}。",
+        f"{name} is @pinned, so it is not retrained.",
+        f"{name} 已被固定（@pinned），不会重新训练。",
     )
 
 

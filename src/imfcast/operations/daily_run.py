@@ -11,21 +11,23 @@ from datetime import datetime, timedelta
 
 from filelock import FileLock, Timeout
 
+from imfcast.data.instrument import Instrument
 from imfcast.errors import ImfcastError, ServiceError
 from imfcast.notice import Notice
-from imfcast.operations import expiry, notification, watchlist
+from imfcast.operations import books, expiry, morning, notification, schedule, watchlist
 from imfcast.operations.digest import Digest, read_digest
 from imfcast.operations.evening import Evening
 from imfcast.operations.history import History, read_history
 from imfcast.operations.history_outputs import log_history, write_history
 from imfcast.operations.publishing import Publisher
 from imfcast.operations.record import Record, record_path
-from imfcast.operations.schedule import evening_of
 from imfcast.operations.status import note_status
+from imfcast.operations.universe import publish_list
 from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
 from imfcast.pipeline.runner import progress
 from imfcast.runs.run import Run
 from imfcast.runs.stage_tables import StageTables
+from imfcast.tracking.describe import data_parameters, subject_of
 from imfcast.tracking.outage import Tracker
 from imfcast.tracking.store import Store
 from imfcast.workspace.home import open_workspace
@@ -50,7 +52,7 @@ def taking_turns(project: str | None) -> Iterator[None]:
 
 
 class DailyRun:
-    """Call `publish`, then `unreported` and `report`, then `finish`."""
+    """An evening or a morning. Call `publish`, then `unreported` and `report`, then `finish`."""
 
     def __init__(self, run: Run, clock: Callable[[], datetime]) -> None:
         self._kind = "-".join(filter(None, [run.command, run.settings.project]))
@@ -62,24 +64,53 @@ class DailyRun:
         self.publisher = Publisher(
             self.run, self.evening, self.record, versions, clock, StageTables(STAGE_DAYS)
         )
-        self._now = run.now if run.settings.as_of is None else evening_of(run.settings.as_of)
+        self._now = run.now if run.settings.as_of is None else schedule.evening_of(run.settings.as_of)
+        self._pool: list[Instrument] = []
         self._rows_before = self.record.size()[0]
 
     def publish(self) -> None:
+        """The watchlist, the holdings and the universe. The failure of one is its own."""
+        settings = self.run.settings
+        with self.evening.set_aside("The run"):
+            self._publish_forecasts()
+        if settings.morning:
+            return
+        with self.evening.set_aside("The holdings"):
+            books.score_books(self.record, self._pool, self.run.now)
+            if settings.holdings:
+                self.evening.assessed = books.publish_book(
+                    self.record, self._pool, settings, self.publisher.clock()
+                )
+        if settings.universe:
+            with self.evening.set_aside("The ranking"):
+                publish_list(self.publisher)
+
+    def _publish_forecasts(self) -> None:
         run, record, evening = self.run, self.record, self.evening
-        pool = watchlist.read(run, evening)
+        self._pool = pool = watchlist.read(run, evening)
         watchlist.score(record, pool, evening, run.now)
         exogenous = run.read_extras([run.settings.model])
         if earlier := watchlist.plan_reissues(run.settings, exogenous, record, pool):
             for work in earlier:
                 replace(self.publisher, tables=StageTables(1)).publish(work)
             watchlist.score(record, pool, evening, run.now)  # their days may have come
-        self.publisher.publish(watchlist.plan_tonight(run.settings, exogenous, record, pool, evening))
+        work = watchlist.plan_tonight(run.settings, exogenous, record, pool, evening)
+        self.publisher.publish(
+            morning.ready(work, exogenous, evening, run.now) if run.settings.morning else work
+        )
+
+    def next_try(self) -> datetime | None:
+        now, evening, settings = self.publisher.clock(), self.evening, self.run.settings
+        if not settings.morning:
+            return schedule.next_try(now, settings.daily) if evening.worth_retrying else None
+        if evening.worth_retrying and schedule.is_before_the_auction(now, settings.daily):
+            return schedule.next_morning_try(now, schedule.auction_on(now))
+        return schedule.next_morning_try(now, evening.waiting_until)
 
     def unreported(self) -> History | None:
         """The history, if it has changed since the last report."""
         size = self.record.size()
-        if not size[0] or str(size) == self.record.recall("reported"):
+        if not any(size) or str(size) == self.record.recall("reported"):
             return None
         return read_history(
             self.record, self._now, tuple(dict.fromkeys(self.evening.notices)), self._digest()
@@ -87,7 +118,7 @@ class DailyRun:
 
     def _digest(self) -> Digest:
         evening = self.evening
-        note_status(self.record, self.run.now, self.run.settings.watchlist, evening.read, evening.failures)
+        note_status(self.record, self.run.now, self.run.settings, evening.read, evening.failures)
         return read_digest(self.record, self._now)
 
     def report(self, history: History, page: str) -> None:
@@ -102,8 +133,10 @@ class DailyRun:
             store, [run.experiment, store.experiment(MODELS_EXPERIMENT)], self._identity
         )
         tags = self._tags | {expiry.EVENING_TAG: run.now.isoformat()}
-        with store.run(run.experiment, run.settings.name or f"evening {run.now:%Y-%m-%d}", tags) as run_id:
-            log_history(store, run_id, history, run.folder)
+        symbols = [series.symbol for series in self._pool] or [str(run.settings.universe or "")]
+        name = f"{subject_of(symbols)} {'morning' if run.settings.morning else 'evening'} {run.now:%Y-%m-%d}"
+        with store.run(run.experiment, run.settings.name or name.strip(), tags) as run_id:
+            log_history(store, run_id, history, run.folder, data_parameters(self._pool) if self._pool else {})
             self.record.note("reported", str(self.record.size()))
         return run_id
 
@@ -128,7 +161,7 @@ class DailyRun:
             )
         evening.digest = self._digest()
         self._notify(compose, also_send)
-        if not evening.failures:
+        if not evening.failures and not self.run.settings.morning:
             self.record.note("done", self.run.now.isoformat())
         return evening
 
@@ -136,13 +169,14 @@ class DailyRun:
         """Each forecast is sent once, a failure once a day, and a silent feed once a session."""
         record, evening = self.record, self.evening
         fresh = set(record.after(int(record.recall("notified") or 0))["symbol"])
-        silent = {symbol: seen.behind for symbol, seen in evening.read.items() if seen.behind > 1}
+        silent = {symbol: behind for symbol, behind in evening.behind.items() if behind > 1}
         trouble = (
             f"{self.run.now:%Y-%m-%d} {list(evening.failures)} {silent}" if evening.failures else str(silent)
         )
-        if not fresh and (
-            not (evening.failures or silent) or trouble == record.recall("notified of failure")
-        ):
+        others = str(record.fetch("SELECT (SELECT COUNT(*) FROM lists) + (SELECT COUNT(*) FROM books)")[0][0])
+        is_news = fresh or others != (record.recall("notified of others") or "0")
+        is_trouble = (evening.failures or silent) and trouble != record.recall("notified of failure")
+        if not is_news and not is_trouble:
             return
         title, text = compose(evening.digest, fresh, bool(evening.failures))
         try:
@@ -154,4 +188,5 @@ class DailyRun:
             )
         else:
             record.note("notified", str(record.size()[0]))
+            record.note("notified of others", others)
             record.note("notified of failure", trouble)

@@ -11,14 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from imfcast.analysis.holdings import BookRisk
 from imfcast.data import sample
 from imfcast.data.limits import limit_prices, ticks_per_unit
 from imfcast.data.load import is_code
 from imfcast.notice import Notice
 from imfcast.operations import flags
+from imfcast.operations.books import latest_book
 from imfcast.operations.flags import Flag
 from imfcast.operations.kept_bars import kept
+from imfcast.operations.lists import Listed, latest_list
 from imfcast.operations.record import Record
+from imfcast.operations.schedule import MORNING
 from imfcast.operations.status import Status, Watched, read_status
 
 Row = Any  # one of the record's, from `itertuples`
@@ -38,7 +42,9 @@ class Line:
     outcome: Row | None  # the forecast that was made for the last bar's day
     coming: Row | None  # the forecast of the next session that is not over
     risk: float  # the change in the width of the next day's 80% band since the forecast before
-    flags: tuple[Flag, ...]
+    flags: tuple[Flag, ...] = ()
+    morning: Row | None = None  # this morning's forecast of that session: of its open, if it has one
+    rank: Row | None = None  # its row in the current list
 
     @property
     def day(self) -> pd.Timestamp:
@@ -61,6 +67,8 @@ class Line:
 class Digest:
     attention: list[Notice] = field(default_factory=list)  # the most urgent first
     lines: list[Line] = field(default_factory=list)  # likewise
+    listed: Listed | None = None  # the ranking, until its session is over
+    book: BookRisk | None = None  # the same of the holdings
 
 
 def read_digest(
@@ -77,7 +85,22 @@ def read_digest(
     corrected = record.corrected_bars()
     if status.checked:
         corrected = corrected[corrected["noticed"] > status.checked - timedelta(hours=12)]
-    return digest_of(rows, now, bars, status, dict(zip(corrected["symbol"], corrected["date"], strict=True)))
+    digest = digest_of(
+        rows, now, bars, status, dict(zip(corrected["symbol"], corrected["date"], strict=True))
+    )
+    if (listed := latest_list(record)) and not is_over(listed.date, None, now):
+        places = {row.symbol: row for row in listed.table.itertuples()}
+        lines = [replace(line, rank=places.get(line.symbol)) for line in digest.lines]
+        digest = replace(digest, lines=lines, listed=listed)
+    elif listed and not symbols and status.universe:
+        old = Notice(
+            f"The ranking of {listed.universe} is out of date: its last list is of {listed.origin:%Y-%m-%d}.",
+            f"{listed.universe} 的排名已过期：最后一期为 {listed.origin:%Y-%m-%d}。",
+        )
+        digest = replace(digest, attention=[old, *digest.attention])
+    if not symbols and (assessed := latest_book(record)) and not is_over(assessed.date, None, now):
+        digest = replace(digest, attention=[*digest.attention, *assessed.book.notices], book=assessed.book)
+    return digest
 
 
 def digest_of(
@@ -113,6 +136,8 @@ def is_over(day: pd.Timestamp, watched: Watched | None, now: datetime | None) ->
 
 def _line(rows: list[Row], bars: pd.DataFrame | None, watched: Watched | None, now: datetime | None) -> Line:
     """`rows` are one symbol's, in the order of their issue."""
+    mornings = [row for row in rows if row.model.endswith(MORNING) and row.step == 1]
+    rows = [row for row in rows if not row.model.endswith(MORNING)] or rows
     standing = [row for row in rows if pd.isna(getattr(row, "superseded", None))]
     rows = standing or rows
     newest = rows[-1]
@@ -126,6 +151,7 @@ def _line(rows: list[Row], bars: pd.DataFrame | None, watched: Watched | None, n
     day, widths = closes.index[-1], [math.log(row.hi80 / row.lo80) for row in list(next_days.values())[-2:]]
     told = [row for row in rows if getattr(row, "actual_date", row.date) == day and row.actual > 0]
     latest = (row for row in rows if standing and (row.origin, row.model) == (newest.origin, newest.model))
+    current = (row for row in mornings if row.origin == day and not is_over(row.date, watched, now))
     return Line(
         newest.symbol,
         watched.name if watched else None,
@@ -134,7 +160,7 @@ def _line(rows: list[Row], bars: pd.DataFrame | None, watched: Watched | None, n
         told[-1] if told else None,
         next((row for row in latest if row.date > day and not is_over(row.date, watched, now)), None),
         widths[1] / widths[0] - 1 if len(widths) == 2 and newest.origin == day else math.nan,
-        (),
+        morning=max(current, key=lambda row: (row.issued, row.target == "open"), default=None),
     )
 
 

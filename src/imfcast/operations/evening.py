@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -23,10 +24,14 @@ class Evening:
     published: pd.DataFrame = field(default_factory=pd.DataFrame)  # the rows added to the record
     scored: int = 0  # live rows that got an outcome, or another
     corrected: int = 0  # bars
+    listed: int = 0  # the stocks in a newly published ranking
+    assessed: bool = False  # whether the risk of the holdings was published
     trained: dict[str, str] = field(default_factory=dict)  # by version, why
     failures: dict[str, Exception] = field(default_factory=dict)  # by symbol, file or service
     notices: list[Notice] = field(default_factory=list)
     read: dict[str, Watched] = field(default_factory=dict)  # by symbol
+    markets_behind: dict[str, int] = field(default_factory=dict)  # by universe, the sessions that it lacks
+    waiting_until: datetime | None = None  # the deadline of a morning that lacks the night's bars
     digest: Digest = field(default_factory=Digest)
     report: Path | None = None
     mlflow_run: str | None = None
@@ -44,9 +49,14 @@ class Evening:
                 progress.exception("%s failed", subject)
 
     @property
+    def behind(self) -> dict[str, int]:
+        """By symbol or universe, the finished sessions that have no bar."""
+        return {symbol: watched.behind for symbol, watched in self.read.items()} | self.markets_behind
+
+    @property
     def late(self) -> list[str]:
         """The symbols whose last session has no bar, and may still get one."""
-        return [symbol for symbol, watched in self.read.items() if 0 < watched.behind <= _WAITED_FOR]
+        return [symbol for symbol, behind in self.behind.items() if 0 < behind <= _WAITED_FOR]
 
     @property
     def worth_retrying(self) -> bool:
@@ -54,18 +64,26 @@ class Evening:
         return bool(self.late or self.failures)
 
     @property
+    def has_news(self) -> bool:
+        return bool(len(self.published) or self.listed or self.assessed)
+
+    @property
     def summary(self) -> str:
-        if self.published.empty and not self.scored and not self.corrected:
-            return (
-                "Nothing was published."
-                if self.failures
-                else "No new bar has arrived, so there is nothing to do."
+        parts = []
+        if len(self.published) or self.scored or self.corrected:
+            parts.append(
+                f"Published {len(self.published)} rows for {self.published['symbol'].nunique()} symbol(s), "
+                f"scored {self.scored} live rows, and trained {len(self.trained)} model(s)."
             )
-        return (
-            f"Published {len(self.published)} rows for {self.published['symbol'].nunique()} symbol(s), "
-            f"scored {self.scored} live rows, and trained {len(self.trained)} model(s)."
-            + (f" {self.corrected} earlier bar(s) had been corrected." if self.corrected else "")
-        )
+        if self.corrected:
+            parts.append(f"{self.corrected} earlier bar(s) had been corrected.")
+        if self.listed:
+            parts.append(f"Ranked {self.listed} stocks.")
+        if self.assessed:
+            parts.append("Published the risk of the holdings.")
+        if not parts and (self.failures or self.waiting_until):
+            return "Nothing was published."
+        return " ".join(parts) or "No new bar has arrived, so there is nothing to do."
 
     @property
     def failure(self) -> str:

@@ -13,7 +13,9 @@ from imfcast.errors import DataError
 from imfcast.evaluation.scores import EXTREMES, score
 from imfcast.evaluation.significance import LEVEL
 from imfcast.notice import Notice
+from imfcast.operations.books import book_rows, live_risk_scores
 from imfcast.operations.digest import Digest, digest_of, is_over
+from imfcast.operations.lists import latest_list, live_list_scores
 from imfcast.operations.record import Record, counted
 from imfcast.operations.status import read_status
 
@@ -32,6 +34,11 @@ class History:
     corrections: pd.DataFrame = field(
         default_factory=pd.DataFrame
     )  # the corrected bars, then the replaced outcomes
+    list_scores: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # of the live lists, as `score_ranks` gives them
+    book_rows: pd.DataFrame = field(default_factory=pd.DataFrame)  # every published figure of the holdings
+    book_scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `score_risk` gives them
 
     def verdict(self, symbol: str, model: str, target: str) -> Notice:
         """One sentence on the live forecasts of the next day."""
@@ -78,7 +85,7 @@ def read_history(record: Record, now: datetime, notices: tuple[Notice, ...], dig
     whole = len(symbols) == len(record.symbols())
     rows = record.rows() if whole else pd.concat(map(record.rows, sorted(symbols)), ignore_index=True)
     bars, outcomes = (
-        table[table["symbol"].isin(rows["symbol"])]
+        table if whole else table[table["symbol"].isin(symbols)]
         for table in (record.corrected_bars(), record.replaced_outcomes())
     )
     if len(bars) or len(outcomes):
@@ -94,7 +101,12 @@ def read_history(record: Record, now: datetime, notices: tuple[Notice, ...], dig
     history, watched = history_of(rows, notices, digest), read_status(record).symbols
     over = [is_over(row.date, watched.get(row.symbol), now) for row in history.latest.itertuples()]
     latest = history.latest[~np.array(over, bool)]
-    return replace(history, latest=latest, corrections=pd.concat([bars, outcomes], ignore_index=True))
+    history = replace(history, latest=latest, corrections=pd.concat([bars, outcomes], ignore_index=True))
+    if not whole:
+        return history
+    books = book_rows(record)
+    scores = live_list_scores(record, latest_list(record))
+    return replace(history, list_scores=scores, book_rows=books, book_scores=live_risk_scores(books))
 
 
 def history_of(

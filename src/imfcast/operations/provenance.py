@@ -21,6 +21,8 @@ from imfcast.operations.champion import Version
 from imfcast.operations.corrections import FACTOR_STEP
 from imfcast.operations.kept_bars import keep, kept, last_change
 from imfcast.operations.record import Record
+from imfcast.operations.schedule import MORNING
+from imfcast.panel.morning import deadline
 from imfcast.pipeline.plan import Plan
 from imfcast.tracking.model_files import StoredModel, load_model, save_model
 
@@ -29,10 +31,13 @@ _CALENDAR = TypeAdapter(TradingCalendar)
 
 def issued(table: pd.DataFrame, series: Instrument, now: datetime, version: str) -> pd.DataFrame:
     """The forecast from the series' last bar, as rows of the record."""
+    live = [now < series.calendar.opens_at(day.date()) for day in table["date"]]
+    if table["model"].iloc[0].endswith(MORNING):
+        live = [now < deadline(series.calendar, table["date"].min().date())] * len(table)
     return table.assign(
         issued=pd.Timestamp(now).tz_convert("UTC"),
         version=version,
-        live=[now < series.calendar.opens_at(day.date()) for day in table["date"]],
+        live=live,
         previous=series.bars["close"].iloc[-2],
         fit="",
         inputs=0,

@@ -21,7 +21,8 @@ _SAME_KEY = " AND ".join(f"{column} = :{column}" for column in KEY)
 # A column has one type in all the tables. Any other column holds a float.
 _TYPES = (
     dict.fromkeys(["symbol", "model", "target", "version", "fit", "reason"], "str")
-    | dict.fromkeys(["step", "revision", "inputs"], "int64")
+    | dict.fromkeys(["universe", "name", "ranking", "entry", "basis", "benchmark", "notices"], "str")
+    | dict.fromkeys(["step", "revision", "inputs", "id", "list", "rank", "limit", "holding", "book"], "int64")
     | dict.fromkeys(["date_estimated", "live", "withheld"], "bool")
     | dict.fromkeys(["origin", "date", "actual_date"], "datetime64[ns]")
     | dict.fromkeys(["issued", "superseded", "noticed"], "datetime64[ns, UTC]")
@@ -148,11 +149,13 @@ class Record:
         return int(self.fetch(query, symbol, model, target, f"{origin:%Y-%m-%d}")[0][0])
 
     def size(self) -> tuple[int, int, int]:
-        """The number of rows, of rows with an outcome, and of corrections. Any change to the record shows in them."""
+        """The number of rows, of rows with an outcome, and of all else. Any change to the record shows in them."""
         query = """SELECT COUNT(*), COUNT(actual),
-            (SELECT COUNT(*) FROM corrected_bars) + (SELECT COUNT(*) FROM replaced_outcomes) FROM forecasts"""
-        rows, scored, corrections = self.fetch(query)[0]
-        return rows, scored, corrections
+            (SELECT COUNT(*) FROM corrected_bars) + (SELECT COUNT(*) FROM replaced_outcomes)
+            + (SELECT COUNT(*) FROM lists) + (SELECT COUNT(*) FROM list_scores)
+            + (SELECT COUNT(*) + COUNT(actual) FROM book_risk) FROM forecasts"""
+        rows, scored, others = self.fetch(query)[0]
+        return rows, scored, others
 
     def recall(self, name: str) -> str:
         """What was last noted under this name, if anything: how far an evening's later stages have got."""

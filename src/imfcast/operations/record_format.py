@@ -32,6 +32,33 @@ CREATE INDEX changes_of ON bar_changes (symbol, part);
 CREATE TABLE inputs (id INTEGER PRIMARY KEY, fit TEXT NOT NULL, version TEXT NOT NULL, series TEXT NOT NULL);
 CREATE INDEX cited ON inputs (version);
 CREATE TABLE files (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE lists (
+    id INTEGER PRIMARY KEY, universe TEXT NOT NULL, model TEXT NOT NULL, origin TEXT NOT NULL, date TEXT NOT NULL,
+    issued TEXT NOT NULL, version TEXT NOT NULL, fit TEXT NOT NULL, live INTEGER NOT NULL,
+    UNIQUE (universe, model, origin)
+);
+CREATE TABLE ranks (
+    list INTEGER NOT NULL, symbol TEXT NOT NULL, name TEXT, score REAL NOT NULL, rank INTEGER NOT NULL,
+    expected REAL, change REAL, "limit" INTEGER NOT NULL, PRIMARY KEY (list, symbol)
+) WITHOUT ROWID;
+CREATE TABLE list_scores (
+    list INTEGER NOT NULL, ranking TEXT NOT NULL, entry TEXT NOT NULL, holding INTEGER NOT NULL,
+    ic REAL NOT NULL, rank_ic REAL, neutral_ic REAL, neutral_rank_ic REAL, top_minus_bottom REAL,
+    quintile1 REAL, quintile2 REAL, quintile3 REAL, quintile4 REAL, quintile5 REAL, turnover REAL,
+    PRIMARY KEY (list, ranking, entry, holding)
+);
+CREATE TABLE books (
+    id INTEGER PRIMARY KEY, origin TEXT NOT NULL, date TEXT NOT NULL, issued TEXT NOT NULL, basis TEXT NOT NULL,
+    beta REAL, benchmark TEXT, notices TEXT NOT NULL
+);
+CREATE TABLE holdings (
+    book INTEGER NOT NULL, symbol TEXT NOT NULL, shares REAL NOT NULL, price REAL NOT NULL, value REAL NOT NULL,
+    weight REAL, risk_share REAL, beta REAL, PRIMARY KEY (book, symbol)
+);
+CREATE TABLE book_risk (
+    book INTEGER NOT NULL, model TEXT NOT NULL, step INTEGER NOT NULL, level REAL NOT NULL, value REAL NOT NULL,
+    var REAL, es REAL, actual REAL, live INTEGER NOT NULL, PRIMARY KEY (book, step, model, level)
+);
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT NOT NULL)
 """
 _COLUMNS_OF_FORMAT_1 = """

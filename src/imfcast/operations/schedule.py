@@ -5,11 +5,12 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from imfcast.data.calendar import BEIJING
-from imfcast.data.clock import finished_at
-from imfcast.data.instrument import Instrument
-from imfcast.pipeline.plan import last_day
+from imfcast.data.calendar import BEIJING, TradingCalendar
+from imfcast.panel.morning import deadline
 from imfcast.settings.operations import DailySettings
+
+MORNING = "-morning"  # ends the name of a morning's model
+_MORNING_RETRY = timedelta(minutes=5)
 
 
 def last_due(now: datetime, settings: DailySettings) -> datetime:
@@ -35,13 +36,27 @@ def next_try(now: datetime, settings: DailySettings) -> datetime | None:
     return slot if slot.date() == due.date() else None
 
 
+def next_morning_try(now: datetime, until: datetime | None) -> datetime | None:
+    """The next of the slots that lead up to the deadline. The last is the deadline, which reports the miss."""
+    if until is None or now >= until:
+        return None
+    return until - _MORNING_RETRY * max((until - now - timedelta(seconds=15)) // _MORNING_RETRY, 0)
+
+
+def next_morning(now: datetime, settings: DailySettings) -> datetime:
+    return next(CronSim(settings.morning_schedule, now.astimezone(ZoneInfo(settings.timezone))))
+
+
+def is_before_the_auction(now: datetime, settings: DailySettings) -> bool:
+    """Whether today's morning run is overdue, and would still be live."""
+    due = next(CronSim(settings.morning_schedule, now.astimezone(ZoneInfo(settings.timezone)), reverse=True))
+    return now < auction_on(due)
+
+
+def auction_on(moment: datetime) -> datetime:
+    """When the mainland's call auction opens on that day."""
+    return deadline(TradingCalendar(), moment.astimezone(ZoneInfo(BEIJING)).date())
+
+
 def evening_of(day: date) -> datetime:
     return datetime.combine(day, time(19, 30), ZoneInfo(BEIJING))
-
-
-def sessions_behind(series: Instrument, now: datetime) -> int:
-    """How many of the exchange's finished sessions follow the last bar."""
-    day = now.astimezone(ZoneInfo(series.calendar.timezone)).date()
-    while finished_at(series.symbol, series.calendar, day) > now:
-        day -= timedelta(1)
-    return series.calendar.sessions_between(last_day(series), day)

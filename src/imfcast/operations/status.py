@@ -10,10 +10,12 @@ from imfcast.data.adjustment import HeldBackError
 from imfcast.errors import DataError, ImfcastError, ServiceError, SettingsError
 from imfcast.notice import Notice
 from imfcast.operations.record import Record
+from imfcast.settings.run import Settings
 
 _NOTE = "status"
 _SUBJECTS = {
     "The run": "本次运行",
+    "The morning": "早间预测",
     "The report": "报告",
     "The pooled model": "合并模型",
     "The holdings": "持仓",
@@ -48,6 +50,7 @@ class Status:
         default_factory=dict
     )  # by symbol, file or service: what followed its name
     held_back: tuple[str, ...] = ()
+    universe: str | None = None
 
 
 _STATUS = TypeAdapter(Status)
@@ -60,16 +63,17 @@ def read_status(record: Record) -> Status:
 def note_status(
     record: Record,
     now: datetime,
-    watchlist: tuple[str, ...],
+    settings: Settings,
     read: Mapping[str, Watched],
     failures: Mapping[str, Exception],
 ) -> None:
     status = Status(
         now,
-        watchlist,
+        settings.watchlist,
         {**read_status(record).symbols, **read},
         {subject: failure_of(error) for subject, error in failures.items()},
         tuple(subject for subject, error in failures.items() if isinstance(error, HeldBackError)),
+        settings.universe,
     )
     record.note(_NOTE, _STATUS.dump_json(status).decode())
 

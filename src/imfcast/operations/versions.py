@@ -15,6 +15,7 @@ from imfcast.evaluation.verdict import rejected
 from imfcast.notice import Notice
 from imfcast.operations import champion
 from imfcast.operations.champion import Version, has_seen_later, registered_name
+from imfcast.operations.schedule import MORNING
 from imfcast.operations.seen_bars import SeenBars, seen_bars
 from imfcast.pipeline.plan import Plan
 from imfcast.tracking import registry
@@ -27,6 +28,7 @@ from imfcast.workspace.cache import Cache
 from imfcast.workspace.records import fingerprint
 
 MODELS_EXPERIMENT = "imfcast-models"
+UNREADABLE = (MlflowException, OSError, ValueError, KeyError, EOFError, BadZipFile)  # of a version's files
 _SEEN_FILE = "seen_bars.json"
 _SEEN = TypeAdapter(SeenBars)
 
@@ -42,12 +44,12 @@ class Versions:
     def serving(self, plan: Plan) -> Version | None:
         """The pinned version, unless it has seen past the plan's origin; else the champion."""
         name = registered_name(plan, self.project)
-        copy: Version | None = self.cache.load(self._copy(name))
+        copy: Version | None = self.cache.load(self.copy_of(name))
         version = self.tracker.attempt(lambda store: self._aliased(store, name, plan, copy))
         if self.tracker.outage:
             version = copy
         elif version is not None and (copy is None or _identity(copy) != _identity(version)):
-            self.cache.save(self._copy(name), version)
+            self.cache.save(self.copy_of(name), version)
         if version is not None and version.pinned:
             _require_fit_for(version, plan)
             self.notices.append(champion.pin_notice(version, plan))
@@ -55,6 +57,7 @@ class Versions:
             subjects = [None, *(series.symbol for series in plan.pool)]
             prefixes = tuple(champion.name_prefix(self.project, symbol) for symbol in subjects)
             lapsed = [other for other in self._pinned if other != name and other.startswith(prefixes)]
+            lapsed = [other for other in lapsed if (MORNING in other) == plan.recipe.morning]
             self.notices.extend(champion.lapsed_pin_notice(other, name) for other in lapsed)
         return version
 
@@ -85,10 +88,10 @@ class Versions:
 
         version = self.tracker.attempt(register) or version
         if promote:
-            self.cache.save(self._copy(name), version)
+            self.cache.save(self.copy_of(name), version)
         return version
 
-    def _copy(self, name: str) -> Path:
+    def copy_of(self, name: str) -> Path:
         return self.cache.root / "champions" / f"{fingerprint(name)}.parquet"
 
     def _aliased(self, store: Store, name: str, plan: Plan, copy: Version | None) -> Version | None:
@@ -135,7 +138,7 @@ def _load(store: Store, found: ModelVersion, pinned: bool) -> Version | None:
             stored = load_model(folder / "data" / "fitted")
             known = load_fitted_on(folder / "data" / "fitted", list(stored.calendars))
             seen = _SEEN.validate_json(note.read_bytes()) if (note := folder / _SEEN_FILE).exists() else {}
-    except (MlflowException, OSError, ValueError, KeyError, EOFError, BadZipFile):
+    except UNREADABLE:
         registry.newest(store, found.name)  # raises in turn if it is the server that has gone
         return None
     fit = found.tags.get("fit") or fingerprint(stored.model, seen)

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 
 from imfcast.data.adjustment import HeldBackError
-from imfcast.data.clock import finished_at
+from imfcast.data.clock import finished_at, sessions_behind
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, files_in, is_code, load
 from imfcast.data.sources.store import Store
@@ -17,7 +17,7 @@ from imfcast.errors import DataError, ServiceError, SettingsError
 from imfcast.notice import Notice
 from imfcast.operations.evening import Evening
 from imfcast.operations.record import Record, counted
-from imfcast.operations.schedule import sessions_behind
+from imfcast.operations.schedule import MORNING
 from imfcast.operations.scoring import follow
 from imfcast.operations.status import Watched
 from imfcast.pipeline.plan import Exogenous, Plan, last_day, plan_forecast
@@ -37,7 +37,7 @@ class Due:
 
 def _entries(settings: Settings, evening: Evening) -> dict[str, str]:
     """The codes and files that the watchlist names, each with its entry."""
-    if not settings.watchlist:
+    if not settings.watchlist and not settings.universe:
         raise SettingsError("The watchlist is empty. Add to it in the config, or run `imfcast init SERIES`.")
     entries: dict[str, str] = {}
     for entry in settings.watchlist:
@@ -145,7 +145,8 @@ def _plans(
         with evening.set_aside(series.symbol):
             (alone[series.symbol],) = plan_forecast([series], settings, exogenous)
     usable = [series for series in pool if series.symbol in alone]
-    return plan_forecast(usable, settings, exogenous) if settings.pooled and usable else list(alone.values())
+    plans = plan_forecast(usable, settings, exogenous) if settings.pooled and usable else alone.values()
+    return [replace(plan, label=plan.label + MORNING) if settings.morning else plan for plan in plans]
 
 
 def _due(

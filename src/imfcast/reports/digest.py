@@ -9,7 +9,7 @@ from imfcast.operations.digest import Digest, Line
 from imfcast.reports import terms
 from imfcast.reports.blocks import Block, Callout, Cell, Table
 from imfcast.reports.cells import BLANK, change, figure, price_form, span
-from imfcast.reports.forecast_tables import WITHHELD, day_of
+from imfcast.reports.forecast_tables import WITHHELD, Row, change_of, day_of
 from imfcast.reports.language import Language, Text, phrase, spoken
 
 ATTENTION = Notice("Needs attention", "需要关注")
@@ -27,10 +27,12 @@ _COLUMNS = {
     "place": Notice("Last band", "上期区间"),
     "date": Notice("Next", "预测日"),
     "band": terms.interval(80),
+    "morning": Notice("This morning", "早间预测"),
     "risk": Notice("Risk", "风险"),
+    "rank": Notice("Rank", "名次"),
     "flags": Notice("Flags", "标记"),
 }
-_ON_A_PHONE = ("symbol", "close", "move", "band")
+_TOP = 5
 
 
 def attention_block(digest: Digest) -> Block:
@@ -40,19 +42,22 @@ def attention_block(digest: Digest) -> Block:
 def digest_table(digest: Digest, pages: Mapping[str, int] = {}) -> Table:
     """`pages` has the position of each symbol's page. A column that is blank throughout is left out."""
     rows = [_cells(line, pages.get(line.symbol)) for line in digest.lines]
-    keys = [key for key in _COLUMNS if any(row[key] is not BLANK for row in rows)]
+    keys = [key for key in _COLUMNS if key == "symbol" or any(row[key] is not BLANK for row in rows)]
+    on_a_phone = ("symbol", "close", "morning" if "morning" in keys else "move", "band")
     return Table(
         [_COLUMNS[key] for key in keys],
         [[row[key] for key in keys] for row in rows],
         caption=_CAPTION,
         words=tuple(position for position, key in enumerate(keys) if key in ("symbol", "flags")),
         sortable=True,
-        minor=tuple(position for position, key in enumerate(keys) if key not in _ON_A_PHONE),
+        minor=tuple(position for position, key in enumerate(keys) if key not in on_a_phone),
     )
 
 
 def digest_frame(digest: Digest, language: Language) -> pd.DataFrame:
-    """The same table as plain text, in characters that a GBK console has."""
+    """The same table as plain text, in characters that a GBK console has. Without a watchlist, the list."""
+    if digest.listed and not digest.lines:
+        return digest.listed.table[["rank", "symbol", "name", "score"]]
     table = digest_table(digest)
     rows = [
         ["-" if cell is BLANK else spoken(getattr(cell, "text", ""), language) for cell in row]
@@ -81,9 +86,51 @@ def _cells(line: Line, page: int | None) -> dict[str, Cell]:
         "place": Cell(place, tone="" if place.en == "inside" else "bad") if place else BLANK,
         "date": BLANK if row is None else Cell(day_of(row)[5:]),
         "band": band,
+        "morning": _morning(line.morning),
+        "rank": _rank(line.rank),
         "risk": figure(line.risk, "+z.0%"),
         "flags": Cell(tags, line.flags[0].urgency, "bad") if line.flags else BLANK,
     }
+
+
+def _morning(row: Row | None) -> Cell:
+    if row is None:
+        return BLANK
+    if row.withheld:
+        return WITHHELD
+    moved, late = change_of(row), "" if row.live else Notice("(late)", "（过晚）")
+    return Cell(phrase(terms.TARGETS[row.target], moved.text, late), moved.order, moved.tone)
+
+
+def _rank(row: Row | None) -> Cell:
+    if row is None:
+        return BLANK
+    return Cell(f"{row.rank} ({row.change:+.0f})" if abs(row.change) > 0 else str(row.rank), row.rank)
+
+
+def headlines(digest: Digest) -> list[Notice]:
+    """A sentence each on the holdings and the ranking."""
+    found = []
+    if digest.book:
+        day, riskiest = digest.book.risk.iloc[0], digest.book.holdings.nlargest(1, "risk_share").iloc[0]
+        value, var = f"{day['value']:,.0f}", f"{day['var']:,.0f} ({day['var'] / day['value']:.1%})"
+        symbol, share = riskiest["symbol"], f"{riskiest['risk_share']:.0%}"
+        found.append(
+            Notice(
+                f"The holdings are worth {value}. A day's 95% value at risk is {var}, {share} of it from {symbol}.",
+                f"持仓市值 {value}，单日 95% 风险价值为 {var}，其中 {symbol} 占风险的 {share}。",
+            )
+        )
+    if listed := digest.listed:
+        names = [f"{row.symbol} {row.name}".strip() for row in listed.table[:_TOP].itertuples()]
+        count, day = len(listed.table), f"{listed.origin:%m-%d}"
+        found.append(
+            Notice(
+                f"First of the {count} in {listed.universe} on {day}: {', '.join(names)}.",
+                f"{listed.universe}（{count} 只）{day} 排名靠前：{'、'.join(names)}。",
+            )
+        )
+    return found
 
 
 def message(
@@ -93,6 +140,8 @@ def message(
     count, outcomes = len(fresh), list[Text]()
     if fresh:
         outcomes.append(Notice(f"new forecasts for {count} symbol(s)", f"{count} 个代码的新预测"))
+    elif not failed and headlines(digest) and not digest.attention:
+        outcomes.append(Notice("new figures", "最新数据"))
     if failed:
         outcomes.append(Notice("FAILED", "运行失败"))
     title = phrase(
@@ -100,6 +149,7 @@ def message(
     )
     lines: Sequence[Text] = [
         *(phrase("!", sentence) for sentence in digest.attention),
+        *headlines(digest),
         *(_sentence(line) for line in digest.lines if line.symbol in fresh),
     ]
     return spoken(title, language), "\n".join(" ".join(spoken(line, language).split()) for line in lines)
@@ -111,6 +161,10 @@ def _sentence(line: Line) -> Notice:
     if line.coming:
         late = "" if line.coming.live else Notice("(after the open)", "（已过开盘）")
         parts.append(phrase(cells["date"], "80%:", cells["band"], late))
-    if cells["risk"]:
-        parts.append(phrase(Notice("risk", "风险"), cells["risk"]))
+    labels = {
+        "morning": Notice("morning:", "早间："),
+        "risk": Notice("risk", "风险"),
+        "rank": Notice("rank", "名次"),
+    }
+    parts += [phrase(label, cells[key]) for key, label in labels.items() if cells[key]]
     return phrase(*parts, between=" | ")

@@ -10,31 +10,39 @@ from imfcast.evaluation.verdict import withholding
 from imfcast.notice import Notice
 from imfcast.operations.digest import Line
 from imfcast.operations.history import ENOUGH, History
+from imfcast.operations.schedule import MORNING
+from imfcast.panel.morning import UNTRADABLE
+from imfcast.panel.returns import NEXT_OPEN
 from imfcast.reports import terms
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Cell, Page, Paragraph, Section, Table, noted
 from imfcast.reports.cells import BLANK, change, figure, price_form, span
 from imfcast.reports.charts import Chart
-from imfcast.reports.digest import attention_block, digest_table
+from imfcast.reports.digest import attention_block, digest_table, headlines
 from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, steps_table
 from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.outcomes import prices_chart, returns_chart
+from imfcast.reports.ranking_tables import list_table, scores_table
 from imfcast.reports.rendering import html_of
+from imfcast.reports.risk import book_section, risk_scores_section
+from imfcast.reports.significance import hit_rate
 
 _DAYS_IN_FULL, _DAYS_IN_BRIEF, _DAYS_LISTED = 500, 60, 10
 _TITLE = Notice("Forecasts and track record", "预测与历史成绩")
+_MORNING = Notice("This morning's forecast", "早间预测")
+_TOP = 10
 _SCORES = [terms.DAYS, terms.rmse_against("naive"), terms.HIT_RATE, terms.held(80), terms.held(95)]
 
 
 def history_page(history: History, language: Language) -> str:
-    if history.record.empty:
+    if history.record.empty and not (history.digest.attention or _others(history)):
         empty = Notice(
             "Nothing has been published yet. Run imfcast daily.", "尚未发布任何预测。请运行 imfcast daily。"
         )
         return html_of(Page(_TITLE, empty, noted(history.notices)), language, [])
     views = _views(history)
     members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
-    if len(views) > 1:
+    if len(views) != 1 or _others(history):
         page = _overview(history, views, members)
     else:
         attention = [attention_block(history.digest)] if history.digest.attention else []
@@ -50,9 +58,11 @@ class _View:
     ) -> None:
         """`latest` is empty once the last forecast's days are over."""
         last = latest if len(latest) else past[past["origin"] == past["origin"].max()]
+        is_morning = last["model"].str.endswith(MORNING)
+        self.mornings = by_target(_shown(last[is_morning])) if len(latest) and not is_morning.all() else {}
+        last = last if is_morning.all() else last[~is_morning]
         model = last["model"].to_numpy()[last["issued"].argmax()]
-        shown = last[last["model"] == model]
-        self.targets = by_target(withholding(shown, shown["withheld"]) if "withheld" in shown else shown)
+        self.targets = by_target(_shown(last[last["model"] == model]))
         self.line, self.is_current, self.past, self.scores = line, bool(len(latest)), past, scores
         self.first = next(iter(self.targets.values()))[0]
         self.verdict = history.verdict(line.symbol, model, self.first.target)
@@ -124,6 +134,11 @@ class _View:
             [
                 Callout(verdict, self.last_step()),
                 *forecast,
+                *(
+                    [Section(_MORNING, [*map(steps_table, self.mornings.values()), Paragraph(UNTRADABLE)])]
+                    if self.mornings
+                    else []
+                ),
                 Section(Notice("Past forecasts against what happened", "以往的预测与实际走势"), blocks),
             ],
         )
@@ -149,12 +164,44 @@ class _View:
         return [Cell(self.line.symbol, member=position), *_scores(next_day), Cell(self.verdict, tone="prose")]
 
 
+def _shown(rows: pd.DataFrame) -> pd.DataFrame:
+    return withholding(rows, rows["withheld"]) if "withheld" in rows else rows
+
+
+def _others(history: History) -> list[Block]:
+    """The mornings' scores, the holdings and the ranking."""
+    book = history.digest.book
+    blocks = [*book_section(book and replace(book, notices=())), *risk_scores_section(history.book_scores)]
+    if mornings := [
+        row for row in history.scores.itertuples() if row.model.endswith(MORNING) and row.step == 1
+    ]:
+        rows = [[row.symbol, terms.TARGETS[row.target], *_scores(row)] for row in mornings]
+        table = Table(
+            [terms.SYMBOL, terms.TARGET, *_SCORES], rows, caption=UNTRADABLE, words=(0, 1), minor=(4, 6)
+        )
+        blocks.insert(0, Section(Notice("How the morning forecasts did", "早间预测的成绩"), [table]))
+    ranking: list[Block] = []
+    if listed := history.digest.listed:
+        everything = Notice(f"All {len(listed.table)} stocks", f"全部 {len(listed.table)} 只股票")
+        ranking += [
+            list_table(listed.table[:_TOP]),
+            Section(everything, [list_table(listed.table)], folded=True),
+        ]
+    if len(history.list_scores):
+        live = Notice("The live lists, beside the baselines:", "实盘排名的成绩，与基准对照：")
+        ranking += [Paragraph(live), scores_table(history.list_scores, NEXT_OPEN)]
+    return [*blocks, Section(Notice("Ranking", "选股排名"), ranking)] if ranking else blocks
+
+
 def _views(history: History) -> list[_View]:
     scores: dict[str, list[Row]] = {}
     for row in history.scores.itertuples():
         scores.setdefault(row.symbol, []).append(row)
-    next_days = history.record[history.record["step"] == 1].sort_values(["origin", "counted", "issued"])
+    next_days = history.record[history.record["step"] == 1]
+    next_days = next_days.assign(evening=~next_days["model"].str.endswith(MORNING))
+    next_days = next_days[next_days["evening"] == next_days.groupby("symbol")["evening"].transform("any")]
     # Where two models forecast one day, the last live issue is the one that stood.
+    next_days = next_days.sort_values(["origin", "counted", "issued"])
     past = next_days.drop_duplicates(["symbol", "target", "origin"], keep="last").groupby("symbol")
     latest = dict(iter(history.latest.groupby("symbol")))
     return [
@@ -172,8 +219,8 @@ def _views(history: History) -> list[_View]:
 def _scores(row: Row | None) -> list[Cell]:
     if row is None:
         return [figure(0, "d"), *[BLANK] * 4]
-    shares = (figure(share, ".0%") for share in (row.hit_rate, row.coverage80, row.coverage95))
-    return [figure(row.n, "d"), figure(row.rmse_vs_naive, ".3f"), *shares]
+    shares = (figure(share, ".0%") for share in (row.coverage80, row.coverage95))
+    return [figure(row.n, "d"), figure(row.rmse_vs_naive, ".3f"), hit_rate(row.hit_rate, row.calls), *shares]
 
 
 def _last_days(rows: pd.DataFrame) -> Table:
@@ -203,12 +250,17 @@ def _last_days(rows: pd.DataFrame) -> Table:
 
 
 def _overview(history: History, views: list[_View], members: list[Page]) -> Page:
+    lead = [attention_block(history.digest), *map(Paragraph, headlines(history.digest))]
+    if not views:
+        return Page(_TITLE, "", [*lead, *_others(history), *noted(history.notices)])
     first, last = (f"{day:%Y-%m-%d}" for day in history.record["origin"].agg(["min", "max"]))
     subtitle = Notice(
         f"{len(views)} symbols, forecast from {first} to {last}",
         f"{len(views)} 个标的，{first} 至 {last} 的预测",
     )
-    scores = history.scores[history.scores["step"] == 1]
+    scores = history.scores[
+        (history.scores["step"] == 1) & ~history.scores["model"].astype(str).str.endswith(MORNING)
+    ]
     if count := scores["n"].sum():
         wide, wider = (np.average(scores[f"coverage{band}"], weights=scores["n"]) for band in (80, 95))
         headline = Notice(
@@ -224,10 +276,10 @@ def _overview(history: History, views: list[_View], members: list[Page]) -> Page
     lines = [view.score_line(position) for position, view in enumerate(views)]
     table = Table([terms.SYMBOL, *_SCORES, terms.VERDICT], lines, words=(0, 6), minor=(3, 5, 6))
     blocks: list[Block] = [
-        attention_block(history.digest),
+        *lead,
         digest_table(history.digest, {view.line.symbol: position for position, view in enumerate(views)}),
         Section(
             Notice("How the earlier forecasts did", "以往预测的成绩"), [Callout(headline, [rule]), table]
         ),
     ]
-    return Page(_TITLE, subtitle, [*blocks, *noted(history.notices)], members)
+    return Page(_TITLE, subtitle, [*blocks, *_others(history), *noted(history.notices)], members)

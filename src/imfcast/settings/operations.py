@@ -15,6 +15,9 @@ class DailySettings(Section):
     schedule: str = Field(
         default="30 19 * * 1-5", description="When it runs, as in cron: minute, hour, day, month, weekday."
     )
+    morning_schedule: str = Field(
+        default="30 8 * * 1-5", description="When the morning runs, if an extra series closes after Shanghai."
+    )
     timezone: str = Field(default="Asia/Shanghai", description="The schedule's time zone.")
     retry_minutes: int = Field(
         default=60, ge=0, le=720, description="Minutes between tries for a late bar, until midnight. 0: none."
@@ -34,7 +37,7 @@ class DailySettings(Section):
         description="The name of a Prefect Secret block that holds the Tushare token.",
     )
 
-    @field_validator("schedule")
+    @field_validator("schedule", "morning_schedule")
     @classmethod
     def _is_cron(cls, schedule: str) -> str:
         try:

@@ -1,6 +1,7 @@
 """Logging a fitted model: a parent run, a child run for each network, and the pyfunc model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,10 +11,13 @@ from mlflow.models import Model
 
 from imfcast.data.instrument import Instrument
 from imfcast.models.fitted import Fitted
+from imfcast.panel.market import Market
+from imfcast.ranking.fitted import Ranker
 from imfcast.tracking.describe import data_parameters, headline_metrics, recipe_parameters, score_metrics
 from imfcast.tracking.fitted_on import save_fitted_on
 from imfcast.tracking.model_files import StoredModel, save_model
-from imfcast.tracking.signature import example_of, requirements_of, signature_of
+from imfcast.tracking.ranker_model import save_ranker
+from imfcast.tracking.signature import Interface, forecaster_interface, ranker_interface
 from imfcast.tracking.store import Store
 
 
@@ -31,7 +35,13 @@ def log_fit(
     parameters = recipe_parameters(model.recipe) | data_parameters(pool) | {"cutoff": model.cutoff}
     store.log(run_id, parameters, metrics)
     _log_networks(store, experiment, run_id, model)
-    return _log_pyfunc(store, experiment, run_id, stored, pool)
+
+    def save(folder: Path) -> None:
+        save_model(stored, folder)
+        save_fitted_on(pool, folder)
+
+    interface = forecaster_interface(model.recipe, pool)
+    return _log_pyfunc(store, experiment, run_id, "imfcast.tracking.pyfunc", save, interface)
 
 
 def _log_networks(store: Store, experiment: str, parent: str, model: Fitted) -> None:
@@ -45,21 +55,30 @@ def _log_networks(store: Store, experiment: str, parent: str, model: Fitted) -> 
             store.log(run_id, parameters, {**curves, "best_epoch": float(network.stop_loss.argmin())})
 
 
+def log_ranker(store: Store, experiment: str, run_id: str, ranker: Ranker, market: Market) -> str:
+    """The URI of a ranking model, logged in the run."""
+    save, interface = partial(save_ranker, ranker), ranker_interface(ranker, market)
+    return _log_pyfunc(store, experiment, run_id, "imfcast.tracking.ranker_model", save, interface)
+
+
 def _log_pyfunc(
-    store: Store, experiment: str, run_id: str, stored: StoredModel, pool: Sequence[Instrument]
+    store: Store,
+    experiment: str,
+    run_id: str,
+    loader: str,
+    save: Callable[[Path], None],
+    interface: Interface,
 ) -> str:
     logged = store.client.create_logged_model(experiment, "model", run_id)
-    recipe = stored.model.recipe
     with TemporaryDirectory() as scratch:
-        save_model(stored, Path(scratch, "fitted"))
-        save_fitted_on(pool, Path(scratch, "fitted"))
+        save(Path(scratch, "fitted"))
         mlflow.pyfunc.save_model(
             Path(scratch, "model"),
-            loader_module="imfcast.tracking.pyfunc",
+            loader_module=loader,
             data_path=str(Path(scratch, "fitted")),
-            signature=signature_of(recipe),
-            input_example=example_of(recipe, pool),
-            pip_requirements=requirements_of(recipe),
+            signature=interface.signature,
+            input_example=interface.example,
+            pip_requirements=interface.requirements,
             mlflow_model=Model(
                 run_id=run_id, model_id=logged.model_id, artifact_path=logged.artifact_location
             ),

@@ -32,6 +32,11 @@ def forecast_from(stored: StoredModel, pool: Sequence[Instrument], since: date) 
     return joined([table.loc[table["origin"] == table["symbol"].map(origins), COLUMNS]])
 
 
+def by_symbol(bars: pd.DataFrame) -> list[Instrument]:
+    frames = bars.drop(columns="symbol").groupby(bars["symbol"].to_numpy(), sort=False)
+    return [from_frame(frame, str(symbol), DataSettings()) for symbol, frame in frames]
+
+
 @dataclass(frozen=True)
 class Forecaster:
     stored: StoredModel
@@ -53,8 +58,7 @@ class Forecaster:
 
     def _pool(self, bars: pd.DataFrame) -> list[Instrument]:
         if "symbol" in bars:
-            frames = bars.drop(columns="symbol").groupby(bars["symbol"].to_numpy(), sort=False)
-            return [from_frame(frame, str(symbol), DataSettings()) for symbol, frame in frames]
+            return by_symbol(bars)
         if len(self.fitted_on) != 1:
             return [from_frame(bars, None, DataSettings())]
         ((symbol, known),) = self.fitted_on.items()

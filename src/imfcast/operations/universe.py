@@ -1,0 +1,184 @@
+"""The evening's ranking of the config's universe, by a champion of its own."""
+
+import sys
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from mlflow.entities.model_registry import ModelVersion
+
+from imfcast.data.calendar import last_closed_day, packaged
+from imfcast.data.symbols import MAINLAND
+from imfcast.errors import ImfcastError
+from imfcast.notice import Notice
+from imfcast.operations import champion, lists
+from imfcast.operations.publishing import Publisher
+from imfcast.operations.versions import MODELS_EXPERIMENT, UNREADABLE, Versions
+from imfcast.panel.market import Market
+from imfcast.pipeline import ranking as plans
+from imfcast.ranking.fitted import Ranker
+from imfcast.runs.market import read_market
+from imfcast.runs.ranking import described, fit_tonight
+from imfcast.settings.run import Settings
+from imfcast.tracking import registry
+from imfcast.tracking.models import log_ranker
+from imfcast.tracking.ranker_model import load_ranker
+from imfcast.tracking.rankings import log_ranking
+from imfcast.tracking.store import Store
+from imfcast.workspace.records import fingerprint
+
+_COMPLETE = 0.8  # of the members that traded the day before; with fewer, the day's bars are still arriving
+
+
+@dataclass(frozen=True)
+class RankerVersion:
+    citation: str  # empty if the registry was out of reach
+    fit: str
+    pinned: bool
+    ranker: Ranker
+    train_on: str
+
+
+def publish_list(publisher: Publisher) -> None:
+    """Score the earlier lists, and publish that of the market's last evening if the record lacks it."""
+    run, record, evening = publisher.run, publisher.record, publisher.evening
+    market, calendar = _complete(read_market(run)), packaged(MAINLAND)
+    lists.score_lists(record, market, run.now)
+    model, origin = run.settings.ranking.model, plans.evening_of(market).cutoff
+    behind = 0 if run.settings.as_of else calendar.sessions_between(origin, last_closed_day(run.now))
+    evening.markets_behind[market.name] = behind
+    if lists.has_list(record, market.name, model, pd.Timestamp(origin)):
+        return
+    version, table = _ranked(publisher, market, origin)
+    day, now = calendar.next_sessions(np.array([origin], "datetime64[D]"), 1)[0].item(), publisher.clock()
+    live = now < calendar.opens_at(day)
+    listed = lists.Listed(
+        market.name, model, pd.Timestamp(origin), pd.Timestamp(day), version.citation, live, table
+    )
+    lists.enter_list(record, listed, version.fit, now)
+    evening.listed = len(table)
+    evening.notices += market.notices
+
+
+def _complete(market: Market) -> Market:
+    traded = (market.listed & market.panel.traded).sum(axis=1)
+    if len(traded) > 1 and traded[-1] < _COMPLETE * traded[-2]:
+        return market.known_on(market.panel.dates[-2].item())
+    return market
+
+
+def _ranked(publisher: Publisher, market: Market, origin: date) -> tuple[RankerVersion, pd.DataFrame]:
+    run, versions = publisher.run, publisher.versions
+    name = champion.ranking_name(run.settings.project, market.name, run.settings.ranking.model)
+    version = _serving(versions, name, origin)
+    every = sys.maxsize if versions.tracker.outage else run.settings.daily.retrain_every
+    reason = _reason_to_retrain(version, run.settings, market, origin, every)
+    if version and not reason:
+        if version.pinned:
+            versions.notices.append(_pin_notice(version, run.settings))
+        return version, _sane(plans.rank_with(run.runner, version.ranker, market))
+    fit = fit_tonight(run.runner, market, run.settings)
+    ranker = fit.fitted.result()
+    table = _sane(plans.joined([plans.listed(fit.table.result(), fit.fold)], market))
+    version = RankerVersion("", fingerprint(ranker), False, ranker, ",".join(run.settings.train_on))
+    promote = reason != champion.SEEN_LATER
+
+    def register(store: Store) -> RankerVersion:
+        found = registry.newest(store, name)  # a run that was killed may have left this very fit behind
+        if found is None or found.tags.get("fit") != version.fit or not _load(store, found, False):
+            experiment = store.experiment(MODELS_EXPERIMENT)
+            with store.run(experiment, name, versions.tags) as run_id:
+                log_ranking(store, experiment, run_id, described(market, ranker, table))
+                tags = {"fit": version.fit, "cutoff": str(ranker.cutoff), "train_on": version.train_on}
+                found = registry.register(
+                    store, name, log_ranker(store, experiment, run_id, ranker, market), {}, tags
+                )
+        if promote:
+            registry.promote(store, found)
+        return replace(version, citation=f"{name}/{found.version}")
+
+    registered = versions.tracker.attempt(register) or version
+    if promote:
+        versions.cache.save(versions.copy_of(name), registered)
+    publisher.evening.trained[registered.citation or name] = str(reason)
+    return registered, table
+
+
+def _serving(versions: Versions, name: str, origin: date) -> RankerVersion | None:
+    """The pinned version, unless it has seen past the origin; else the champion; in an outage, the last one's copy."""
+    path: Path = versions.copy_of(name)
+    copy: RankerVersion | None = versions.cache.load(path)
+
+    def aliased(store: Store) -> RankerVersion | None:
+        for alias, found in registry.aliased(store, name).items():
+            pinned = alias == registry.PINNED
+            if copy and (copy.fit, copy.citation, copy.pinned) == (
+                found.tags.get("fit"),
+                _cited(found),
+                pinned,
+            ):
+                version: RankerVersion | None = copy
+            elif version := _load(store, found, pinned):
+                versions.cache.save(path, version)
+            if not pinned:
+                return version
+            if version is None:
+                raise ImfcastError(
+                    f"{_cited(found)} is @pinned, but is no readable ranking model. Remove the alias."
+                )
+            if version.ranker.cutoff <= origin:
+                return version
+        return None
+
+    found = versions.tracker.attempt(aliased)
+    return copy if versions.tracker.outage else found
+
+
+def _cited(found: ModelVersion) -> str:
+    return f"{found.name}/{found.version}"
+
+
+def _load(store: Store, found: ModelVersion, pinned: bool) -> RankerVersion | None:
+    try:
+        with registry.files_of(store, found) as folder:
+            ranker = load_ranker(folder / "data" / "fitted")
+    except UNREADABLE:
+        registry.newest(store, found.name)  # raises in turn if it is the server that has gone
+        return None
+    fit = found.tags.get("fit") or fingerprint(ranker)
+    return RankerVersion(_cited(found), fit, pinned, ranker, found.tags.get("train_on", ""))
+
+
+def _reason_to_retrain(
+    version: RankerVersion | None, settings: Settings, market: Market, origin: date, every: int
+) -> str | None:
+    if version is None:
+        return "there is no champion yet"
+    ranker, recipe = version.ranker, plans.recipe_of(settings)
+    if ranker.cutoff > origin:
+        return champion.SEEN_LATER
+    if version.pinned:
+        return None
+    if (ranker.recipe, version.train_on) != (recipe, ",".join(settings.train_on)):
+        return "the settings have changed"
+    if ranker.digest != recipe.architecture.digest:
+        return "a plug-in has changed"
+    age = int((market.panel.dates > np.datetime64(ranker.cutoff)).sum())
+    return f"the champion is {age} bars old" if age >= every else None
+
+
+def _pin_notice(version: RankerVersion, settings: Settings) -> Notice:
+    return champion.serving_pin_notice(version.citation, version.ranker.recipe, plans.recipe_of(settings))
+
+
+def _sane(table: pd.DataFrame) -> pd.DataFrame:
+    if not np.isfinite(table["score"]).all() or table["score"].nunique() < 2:
+        raise ImfcastError(
+            Notice(
+                "Its scores are not finite, or all alike, so no list is published. Check the bars and the settings.",
+                "得分不是有限值或全部相同，因此未发布排名。请检查K线和设置。",
+            )
+        )
+    return table
