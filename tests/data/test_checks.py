@@ -217,6 +217,18 @@ def test_quoted_prices_are_not_taken_to_include_their_factor(factor, price):
     assert read(bars.assign(factor=factor)).bars[PRICES].equals(bars[PRICES])
 
 
+def test_a_cut_and_rounded_qlib_table_is_known_by_its_small_factor():
+    rounded = (
+        scaled(slice(None), 1 / 700).round(4).assign(factor=1 / 700, volume=CLEAN["volume"] * 700 + 0.25)
+    )
+    assert np.allclose(read(rounded).bars[CLEAN.columns], CLEAN, rtol=2e-4)
+
+
+def test_a_repeated_last_row_and_times_in_utc_are_reported():
+    assert f"two rows for {day(-1)}" in said(read(plant("repeated", 0, 1)))
+    assert "times are in UTC" in said(read(CLEAN.tz_localize("Asia/Shanghai").tz_convert("UTC")))
+
+
 def test_factors_beside_adjusted_prices_are_dropped_as_soon_as_the_prices_have_shown_it():
     factor = 1.3 * stepped(40, 1.04) * stepped(70, 2) * stepped(100, 1.03)
     series = read(CLEAN.assign(factor=factor))

@@ -296,6 +296,18 @@ def test_a_stray_cell_is_read_past_or_refused_by_the_limit_on_cells(read):
         read(workbook(CA1048576="note"))
 
 
+def test_an_xls_whose_sectors_form_a_loop_is_refused_before_it_is_followed():
+    def compound_file(*links):
+        words = np.full((5, 128), 2**32 - 1, "<u4")
+        words[0, 19], words[1, : len(links)] = 0, links
+        return words.tobytes()
+
+    end = 2**32 - 2
+    sizes.require_finite_chains("a.xls", compound_file(end - 1, 3, end, 2))
+    with pytest.raises(DataError, match="is damaged"):
+        sizes.require_finite_chains("a.xls", compound_file(end - 1, 3, 1, 2))
+
+
 def test_trailing_delimiters_are_no_columns(read):
     long = walk(pd.bdate_range("2010-01-04", periods=3000))
     assert_same(read(long.to_csv(lineterminator="\n").replace("\n", "," * 100_000 + "\n", 1)), long)

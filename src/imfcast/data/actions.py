@@ -20,7 +20,7 @@ from imfcast.errors import DataError
 
 COLUMNS = ("factor", "adj_close", "pre_close")  # best first
 _ROUNDING = {"factor": 0.0, "adj_close": 1e-5, "pre_close": 1e-4}
-_FIRST_BARS = 20  # judged together: no forecast is made from so few
+FIRST_BARS = 20  # judged together: no forecast is made from so few
 _USUAL_GAP = 0.007  # between a close and the next open
 
 
@@ -61,7 +61,7 @@ def _claimed_daily(steps: Floats, stated: Floats, column: str) -> Mask:
 
     run = 2 if column == "pre_close" else 3  # a level that is wrong for a day makes two steps
     daily: Mask = claims & ((in_the_last(run) == run) | (in_the_last(6) >= 4))
-    daily[:_FIRST_BARS] |= claims[:_FIRST_BARS] & (claims[:_FIRST_BARS].sum() > _FIRST_BARS / 2)
+    daily[:FIRST_BARS] |= claims[:FIRST_BARS] & (claims[:FIRST_BARS].sum() > FIRST_BARS / 2)
     return daily
 
 
@@ -99,7 +99,7 @@ def _on_ticks(prices: Floats, ticks: int) -> bool:
 
 def includes_factor(symbol: str, prices: Floats, factor: Floats) -> bool:
     """Whether the prices are the quoted ones times `factor`, as Qlib's are. The first bars tell."""
-    prices, factor = prices[:_FIRST_BARS], factor[:_FIRST_BARS]
+    prices, factor = prices[:FIRST_BARS], factor[:FIRST_BARS]
     if not (factor > 0).all() or (factor == 1).all():
         return False
     ticks, given = ticks_per_unit(symbol), np.isfinite(prices)
@@ -108,9 +108,10 @@ def includes_factor(symbol: str, prices: Floats, factor: Floats) -> bool:
     if len(np.unique(np.round(undone * ticks))) >= 12 and _on_ticks(undone, ticks):
         # Adjusted prices that were rounded again are on ticks too, but quoted ones do not divide so evenly.
         return between_ticks or bool(factor[0] > 1.9 and kind_of(symbol) == "stock")
-    # Qlib starts each stock at 1, and its factor, a quotient of two prices, wavers in the last digits.
+    # Qlib starts each stock at 1, so its factor is small, and as a quotient it wavers in the last digits.
     change = np.abs(np.diff(factor) / factor[1:])
-    return between_ticks and bool(prices[0, -1] == 1 or np.sum((change > 0) & (change < 1e-5)) > 3)
+    wavers = np.sum((change > 0) & (change < 1e-5)) > 3
+    return between_ticks and bool(prices[0, -1] == 1 or factor[0] < 0.2 or wavers)
 
 
 def require_adjusted(series: Instrument, since: date) -> None:

@@ -57,7 +57,7 @@ def adjust(bars: Columns, quotes: Quotes, trusted: Collection[date]) -> Adjusted
     stated = found.steps
     if earlier is not None and not quotes.checked:
         stated = [np.where(steps == 1, np.nan, steps) for steps in stated]
-    silent = np.isnan(np.reshape(stated, (-1, len(bars)))).all(axis=0)
+    silent = np.isnan(np.fmax.reduce([np.full(len(bars), np.nan), *stated]))
     if quotes.adjusted or kind_of(quotes.symbol) == "index":
         stated, silent = [*stated, np.ones(len(bars))], np.zeros_like(silent)
     checked = check_prices(
@@ -70,7 +70,7 @@ def adjust(bars: Columns, quotes: Quotes, trusted: Collection[date]) -> Adjusted
             f"{label}: the open, high or low is far from the close on most days. "
             "Check the column names, and that all four prices are adjusted alike."
         )
-    factor = np.cumprod(checked.steps)
+    factor: Floats = np.cumprod(checked.steps)
     if (
         earlier is not None
         and "factor" in values
@@ -78,7 +78,7 @@ def adjust(bars: Columns, quotes: Quotes, trusted: Collection[date]) -> Adjusted
     ):
         factor = own  # to the last bit
     values |= {name: checked.prices[:, at] for at, name in enumerate(PRICES) if name in values}
-    values |= {"factor": factor, "bridged": checked.bridged}
+    values |= {"factor": factor, "bridged": checked.bridged.astype(float)}
     notices += _repair_notices(label, bars.days, checked)
     if earlier is None:
         notices += _evidence_notices(quotes, bars.days, found, silent)
@@ -90,6 +90,8 @@ def _as_quoted(values: dict[str, Floats]) -> dict[str, Floats]:
     factor = values["factor"]
     given = np.flatnonzero(factor > 0)
     factor = factor[given[np.searchsorted(given, np.arange(len(factor)), side="right") - 1]]
+    if "volume" in values and (values["volume"][: actions.FIRST_BARS] % 1 > 0).any():
+        values = values | {"volume": values["volume"] * factor}  # shares come whole, so this was adjusted too
     return values | {name: values[name] / factor for name in (*PRICES, "pre_close") if name in values}
 
 

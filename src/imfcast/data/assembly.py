@@ -81,11 +81,13 @@ def assemble(
     published: Schedule | None = None,
 ) -> Instrument:
     """Cut at `as_of` first, so that nothing later bears on the cleaning, the factors or the calendar."""
-    quotes = replace(quotes, rows=cleaning.in_local_time(quotes.rows, quotes.symbol))
+    rows, converted = cleaning.in_local_time(quotes.rows, quotes.symbol, quotes.label)
+    quotes = replace(quotes, rows=rows, notices=(*quotes.notices, *converted))
     if as_of is not None:
         quotes = _until(quotes, as_of)
     label = quotes.label
     rows, unclosed = cleaning.with_a_close(quotes.rows, label)
+    rows, repeated = cleaning.with_one_last_row(rows, label)
     rows = cleaning.one_row_a_day(rows, label)
     bars = Columns(
         rows.index.to_numpy("datetime64[D]"), dict(zip(rows.columns, rows.to_numpy(float).T, strict=True))
@@ -107,9 +109,18 @@ def assemble(
     others = [name for name in values if name not in (*core, *EVIDENCE) and not np.isnan(values[name]).all()]
     numbers = np.array([values[name] for name in (*core, *others)])
     frame = pd.DataFrame(numbers.T, bars.index, [*core, *others], copy=False)
-    frame.insert(len(core), "bridged", values["bridged"])
+    frame.insert(len(core), "bridged", values["bridged"] > 0)
     # Plain values only: pandas writes these into Parquet files as JSON.
     frame.attrs = {"symbol": quotes.symbol, "name": quotes.name, "unchecked": adjusted.unchecked}
     frame.attrs |= {"adjusted": True} if quotes.adjusted else {}
-    notices = (*quotes.notices, *unclosed, *subtracted, *unfinished, *repaired, *no_volume, *adjusted.notices)
+    notices = (
+        *quotes.notices,
+        *unclosed,
+        *repeated,
+        *subtracted,
+        *unfinished,
+        *repaired,
+        *no_volume,
+        *adjusted.notices,
+    )
     return Instrument(quotes.symbol, frame, calendar, quotes.name, quotes.source, notices, adjusted.unchecked)

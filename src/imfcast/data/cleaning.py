@@ -32,15 +32,21 @@ def with_a_close(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Not
     ]
 
 
-def in_local_time(rows: pd.DataFrame, symbol: str) -> pd.DataFrame:
+def in_local_time(rows: pd.DataFrame, symbol: str, label: str) -> tuple[pd.DataFrame, list[Notice]]:
     """Times that were written in UTC, as bars on weekends show, in the time zone of the symbol's market."""
     exchange, stamps = exchange_of(symbol), rows.index.to_numpy()
     days = stamps.astype("datetime64[D]")
     if exchange is None or (stamps == days).all():
-        return rows
+        return rows, []
     local = rows.index.tz_localize("UTC").tz_convert(closing_time(exchange)[0]).tz_localize(None)
     converted, written = (np.sum(~np.is_busday(dates)) for dates in (local.to_numpy("datetime64[D]"), days))
-    return rows.set_axis(local) if 4 * converted < written else rows
+    if 4 * converted >= written:
+        return rows, []
+    notice = Notice(
+        f"{label}: its times are in UTC, and were converted to the exchange's own dates.",
+        f"{label}：时间为 UTC，已换算为交易所当地日期。",
+    )
+    return rows.set_axis(local), [notice]
 
 
 def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
@@ -54,7 +60,7 @@ def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
     if distinct >= len(rows):
         return rows
     compared = [column for column in (*PRICES, "volume") if column in rows] or list(rows)
-    rows = _with_the_latest_last_row(rows[~rows[compared].reset_index().duplicated().to_numpy()])
+    rows = rows[~rows[compared].reset_index().duplicated().to_numpy()]
     if rows.index.is_unique:
         return rows
     day = rows.index[rows.index.duplicated()][0]
@@ -66,14 +72,20 @@ def one_row_a_day(rows: pd.DataFrame, label: str) -> pd.DataFrame:
     raise DataError(f"{label} has conflicting rows for {day:%Y-%m-%d}. Keep the right one only.")
 
 
-def _with_the_latest_last_row(rows: pd.DataFrame) -> pd.DataFrame:
+def with_one_last_row(rows: pd.DataFrame, label: str) -> tuple[pd.DataFrame, list[Notice]]:
     """Some feeds repeat the last day as it stood a little later: with the same open, and more volume."""
-    last = rows.loc[rows.index[-1] :]
-    if "volume" not in rows or "open" not in rows or len(last) != 2:
-        return rows
-    if last["open"].nunique() > 1 or last["volume"].nunique() < 2:
-        return rows
-    return pd.concat([rows.iloc[:-2], last.iloc[[last["volume"].argmax()]]])
+    days = rows.index.to_numpy("datetime64[D]")
+    last = np.flatnonzero(days == days.max()) if len(days) else np.empty(0, int)
+    if len(last) != 2 or not {"open", "volume"} <= {*rows}:
+        return rows, []
+    twice = rows.iloc[last]
+    if twice["open"].nunique() > 1 or twice["volume"].nunique() < 2:
+        return rows, []
+    notice = Notice(
+        f"{label} has two rows for {days.max()}, and the one with more volume is used.",
+        f"{label}：{days.max()} 有两行数据，已采用成交量较大的一行。",
+    )
+    return rows[np.arange(len(rows)) != last[twice["volume"].argmin()]], [notice]
 
 
 def require_daily(days: Days, label: str) -> None:
@@ -111,7 +123,7 @@ def traded(bars: Columns) -> Columns:
 
 def after_negative_prices(bars: Columns, label: str) -> tuple[Columns, list[Notice]]:
     """The usable end of prices that were forward-adjusted by subtracting dividends."""
-    negative = (bars.prices < 0).any(axis=1)
+    negative = np.fmin.reduce(bars.prices.T) < 0
     if negative.sum() < 2 and not negative[0]:
         return bars, []  # one alone is a wild price like any other
     close = bars.values["close"]

@@ -50,7 +50,7 @@ class _Vector(types.Type):
 
     def __init__(self, width: int) -> None:
         self.width = width
-        super().__init__(f"imfcast.vector{width}")
+        super().__init__(f"imfcast.vector{width}")  # type: ignore[no-untyped-call]
 
 
 @register_model(_Vector)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ _NEEDED = ("forecast", "actual", "reference")
 _NUMBERS = ["actual", "reference", *QUANTILE_COLUMNS, "raw_forecast", "weight"]
 _UNLESS_GIVEN = {"symbol": "series", "model": "model", "target": "close", "step": 1}
 
-Rows = pd.DataFrame | Mapping[str, Floats]
+Rows: TypeAlias = pd.DataFrame | Mapping[str, Floats]
 
 
 def point_scores(forecast: Floats, actual: Floats) -> dict[str, float]:

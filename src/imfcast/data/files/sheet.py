@@ -119,6 +119,8 @@ def _pages(path: Path, data: bytes) -> Iterator[tuple[str, list[Row]]]:
     sizes.require_readable(path)
     if data.startswith(b"PK"):
         sizes.require_small_workbook(path.name, data)
+    else:
+        sizes.require_finite_chains(path.name, data)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     for name in book.sheet_names:
         page = book.get_sheet_by_name(name)
@@ -184,7 +186,7 @@ def _from_regular_text(path: Path, data: bytes, chosen: Mapping[Role, str]) -> S
         cells = pd.read_csv(io.BytesIO(data), header=None, skiprows=1, dtype=texts, low_memory=False)
     except (ValueError, csv.Error):
         return None
-    sizes.require_table(path.name, *cells.shape, sizes.MARKET)
+    sizes.require_table(path.name, len(cells), cells.shape[1], sizes.MARKET)
     if cells.shape[1] != len(names) or cells[roles["date"][0]].isna().any():
         return None
     return Sheet(path.name, [*map(text_of, names)], cells.set_axis(cells.index + 2), delimiter=",")

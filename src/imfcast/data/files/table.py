@@ -65,10 +65,13 @@ def _dates(sheet: Sheet, columns: dict[str, int], key: str | None, order: str) -
     """The dated lines. One with no date is a note or a summary, or else a row of data in error."""
     cells = sheet.cells[columns["date"]]
     stamps = parse_dates(sheet, cells, order)
-    for line in stamps.index[stamps.isna()]:
-        text, value = text_of(cells[line]), sheet.cells.at[line, columns[key]] if key else None
-        has_value = any(abs(parse_number(value, mark) or 0) > 0 for mark in ".,")
-        if has_value and not any(_SUMMARY.match(text_of(cell)) for cell in sheet.cells.loc[line].iloc[:3]):
+    values = sheet.cells[columns[key]][stamps.isna()] if key else cells[:0]
+    numbers = [
+        value for value in values.unique() if any(abs(parse_number(value, mark) or 0) > 0 for mark in ".,")
+    ]
+    for line in values.index[values.isin(numbers)]:
+        text = text_of(cells[line])
+        if not any(_SUMMARY.match(text_of(cell)) for cell in sheet.cells.loc[line].iloc[:3]):
             raise DataError(
                 f"{sheet.place(line)}: cannot read {text[:40]!r} as a date. "
                 "Write it as 2024-01-31, remove the row, or check data.date_order."
