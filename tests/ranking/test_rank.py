@@ -115,6 +115,11 @@ def test_the_baselines_are_models_too(market):
     assert order["reversal"] == returns[-5:].sum().sort_values().index.tolist()
 
 
+def test_a_baseline_needs_no_days_to_train_on(market):
+    ranks = imfcast.rank(market, as_of=DAYS[2], model="reversal")
+    assert len(ranks) == 12 and ranks["expected"].isna().all()
+
+
 def test_refits_are_yearly_unless_the_settings_say_otherwise():
     market = market_from(stocks(5, 700))
     start = pd.Timestamp("2021-07-03").date()

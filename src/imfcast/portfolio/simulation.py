@@ -44,7 +44,7 @@ def _trade(scores: Floats, market: Market, settings: PortfolioSettings) -> pd.Da
     has_list = scored.any(axis=1)
     first, last = np.flatnonzero(has_list)[[0, -1]]
     stop = min(last + 2, len(scores))
-    columns = scored.any(axis=0) | market.listed[first:stop].any(axis=0)
+    columns = np.asarray(scored.any(axis=0) | market.listed[first:stop].any(axis=0))
     since = _last_bars_before(market.panel.traded[:, columns], first)
     panel = excerpt(market.panel, since, stop, columns)
     top = settings.top or min(_MOST_HELD, max(scored[first].sum() // 5, 1))

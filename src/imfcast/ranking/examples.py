@@ -26,8 +26,8 @@ class RobustProjection(Projection):
     spread: Floats
 
     def scaled(self, features: Floats32) -> Floats32:
-        squashed = _arcsinh((features - self.median.astype(np.float32)) / self.spread.astype(np.float32))
-        return np.clip((squashed - self.mean.astype(np.float32)) / self.scale.astype(np.float32), -CLIP, CLIP)
+        median, spread, mean, scale = np.array([self.median, self.spread, self.mean, self.scale], np.float32)
+        return np.asarray(np.clip((_arcsinh((features - median) / spread) - mean) / scale, -CLIP, CLIP))
 
 
 def _arcsinh(values: Floats32) -> Floats32:

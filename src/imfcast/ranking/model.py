@@ -79,7 +79,7 @@ class RankingModel(Model):
         role = "trained" if self.jobs else "ranked"
         rows = _flagged(panel, role, panel.between(panel.dates[-self.recipe.origins :][0].item(), cutoff))
         days = np.unique(panel.origins[rows])
-        train_end = days[-1 - min(_MOST_HELD_OUT, len(days) // 5)].item()
+        train_end = (days[-max(min(_MOST_HELD_OUT, len(days) // 5), 1)] - 1).item()
         return TrainingSet(panel, rows, train_end, cutoff, cutoff)
 
     def project(self, data: TrainingSet) -> Projection:

@@ -101,7 +101,7 @@ class _Training:
         share = max(1 / span, 3 / (self.steps + 2))
         for kept, latest in self.pairs:
             kept.lerp_(latest, share) if kept.is_floating_point() else kept.copy_(latest)
-        return loss.item()
+        return float(loss.item())
 
 
 def train_network(

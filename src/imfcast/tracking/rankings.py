@@ -31,7 +31,7 @@ def _parameters(recipe: RankingRecipe, market: Market) -> dict[str, Any]:
 
 def _metrics(scores: pd.DataFrame, model: str) -> dict[str, float]:
     """As ENTRY.dayN.SCORE, each beside that of lowest volatility first."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for _, row in scores[scores["model"].isin([model, LOW_VOLATILITY])].iterrows():
         prefix = f"{row['entry'].replace(' ', '_')}.day{row['holding']}."
         if row["model"] == model:

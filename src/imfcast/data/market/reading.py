@@ -95,7 +95,7 @@ class MarketReader:
 
     def _checked(self, found: Iterable[Quotes]) -> tuple[list[Instrument], list[Notice]]:
         """A fault in one stock does not stop the market: it is left out, or for a wild last bar, that day is."""
-        pool, notices, refusals = [], [], []
+        pool, notices, refusals = [], list[Notice](), []
         for quotes in found:
             until = self.as_of
             while True:
