@@ -70,7 +70,7 @@ def adjust(bars: Columns, quotes: Quotes, trusted: Collection[date]) -> Adjusted
             f"{label}: the open, high or low is far from the close on most days. "
             "Check the column names, and that all four prices are adjusted alike."
         )
-    factor: Floats = np.cumprod(checked.steps)
+    factor = checked.steps.cumprod()
     if (
         earlier is not None
         and "factor" in values

@@ -50,13 +50,13 @@ class _Vector(types.Type):
 
     def __init__(self, width: int) -> None:
         self.width = width
-        super().__init__(f"imfcast.vector{width}")  # type: ignore[no-untyped-call]
+        super().__init__(f"imfcast.vector{width}")
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.width))
+        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.width))  # type: ignore[no-untyped-call]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
