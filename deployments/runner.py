@@ -63,7 +63,9 @@ async def run_deployments(
     try:
         await runner.start()
     except ExceptionGroup as errors:  # it gives up after three requests in a row have failed
-        where = f"{workspace.prefect / 'prefect-server.log'} says why" if private_server else "Start it again"
+        where = (
+            f"{workspace.prefect / 'prefect-server.log'} says why" if private_server else "Check that server"
+        )
         raise ServiceError(
             f"Prefect's server stopped answering ({str(errors.exceptions[0])[:100]}). {where}. Then start "
             "imfcast serve again."

@@ -20,6 +20,7 @@ from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.loading import to_toml
 from imfcast.tasks.artifacts import show_run
 from imfcast.tracking.backtests import log_models
+from imfcast.tracking.describe import data_parameters, subject_of
 from imfcast.tracking.model_files import stored_model
 from imfcast.tracking.models import log_fit
 from imfcast.tracking.research import log_cases, log_trials
@@ -70,9 +71,10 @@ def save_forecasts(run: Run, fits: Sequence[Scored], tables: StageTables) -> Sav
             if len(fits) == 1:
                 run.store.client.log_artifacts(run_id, str(run.folder))
     if len(fits) > 1:
-        with run.store.run(
-            run.experiment, run.settings.name or f"{len(forecasts)} symbols", run.tags
-        ) as run_id:
+        pool = [found.series for found in forecasts]
+        name = run.settings.name or f"{subject_of([series.symbol for series in pool])} report"
+        with run.store.run(run.experiment, name, run.tags) as run_id:
+            run.store.log(run_id, data_parameters(pool))
             run.store.client.log_artifacts(run_id, str(run.folder))
     verdicts = forecasts[0].verdicts if len(forecasts) == 1 else []
     notes = [*verdicts, *dict.fromkeys(notice for found in forecasts for notice in found.series.notices)]
@@ -123,7 +125,8 @@ def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Sav
 def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
     write_text(to_toml(result.settings, only_changes=True), run.folder / "tuned.toml")
     write_table(result.trials, run.folder / "trials.csv")
-    with run.store.run(run.experiment, run.settings.name or f"tune {run.settings.model}", run.tags) as run_id:
+    name = run.settings.name or f"{subject_of([series.symbol for series in pool])} tune {run.settings.model}"
+    with run.store.run(run.experiment, name, run.tags) as run_id:
         log_trials(run.store, run.experiment, run_id, result, pool)
         run.store.client.log_artifacts(run_id, str(run.folder))
     best = result.trials.loc[result.trials.groupby("component", sort=False)["loss"].idxmin()]

@@ -1,4 +1,4 @@
-"""One `imfcast serve`, installed outside the checkout, used as a person would. The last test stops it."""
+"""One `imfcast serve`, installed outside the checkout, used as a person would. The last tests stop it."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,7 +38,9 @@ class Serving:
 
     @property
     def login(self):
-        return "imfcast", self.desk.workspace.password.read_text()
+        return "imfcast", self.environment.get(
+            "IMFCAST_SERVE_PASSWORD"
+        ) or self.desk.workspace.password.read_text()
 
     def link(self, name):
         return re.search(f"{name}: +(.*)", self.greeting)[1]
@@ -72,7 +75,7 @@ def install(folder):
 
 
 def export_until_last_week(path):
-    walk(pd.bdate_range(end=pd.Timestamp.now().normalize() - pd.Timedelta(days=7), periods=200)).to_csv(path)
+    walk(pd.bdate_range(end=pd.Timestamp.now().normalize() - pd.Timedelta(days=7), periods=300)).to_csv(path)
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +97,12 @@ def serving(tmp_path_factory):
     run_imfcast(
         environment, desk.root, "init", first, *(f"--set={pair}" for pair in pairs)
     ).check_returncode()
+    with started(desk, environment) as found:
+        yield found
+
+
+@contextmanager
+def started(desk, environment):
     output = desk.root / "output.txt"
     with output.open("w") as file:
         process = psutil.Popen([*IMFCAST, "serve"], env=environment, cwd=desk.root / "current", stdout=file)
@@ -108,14 +117,19 @@ def serving(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser, serving):
-    """In a new profile, which has followed the link to Prefect and nothing else."""
+def stranger(browser):
+    """A page in a new profile."""
     page = browser.new_page(viewport={"width": 1280, "height": 1000})
     page.set_default_timeout(90_000)
     page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
-    page.goto(serving.link("Prefect"))
     yield page
     page.close()
+
+
+@pytest.fixture
+def page(stranger, serving):
+    stranger.goto(serving.link("Prefect"))
+    return stranger
 
 
 def test_it_catches_up_and_then_the_schedule_publishes_the_watchlist_as_it_now_is(serving):
@@ -141,14 +155,48 @@ def test_it_catches_up_and_then_the_schedule_publishes_the_watchlist_as_it_now_i
     assert {"prefect.yaml", "imfcast.service"} <= set(os.listdir(Path(found.strip()).parent))  # noqa: PTH208
 
 
+def test_the_printed_link_takes_a_new_browser_to_the_runs_and_the_registry(serving, stranger):
+    assert stranger.request.get(serving.mlflow).status == stranger.request.get(serving.prefect).status == 401
+    stranger.goto(serving.link("MLflow"))
+    stranger.get_by_role("link", name="evening").first.wait_for()
+    assert "token" not in stranger.url
+    stranger.get_by_role("link", name="Model registry").click()
+    stranger.get_by_text(f"team.{A}.range").first.wait_for()
+
+
 @pytest.mark.parametrize("name", ["forecast", "backtest", "reproduce", "tune"])
 def test_every_field_of_a_form_is_described(serving, name):
     definitions = serving.deployment(f"team-{name}")["parameter_openapi_schema"]["definitions"]
     fields = {
         f"{model}.{key}": field for model, d in definitions.items() for key, field in d["properties"].items()
     }
-    assert "Settings.horizon" in fields
+    assert ("Settings.horizon" in fields) == (name in ("forecast", "backtest"))
     assert [key for key, field in fields.items() if not field.get("description")] == []
+
+
+def test_the_backtests_form_is_short_takes_models_with_commas_and_its_table_fits(serving, page):
+    deployment = serving.deployment("team-backtest")["id"]
+    page.goto(f"{serving.prefect}/v2/deployments/deployment/{deployment}/run")
+    assert page.get_by_text("Models or variants to compare").bounding_box()["y"] < 700
+    assert page.get_by_role("button", name="Submit").bounding_box()["y"] < 2200
+    page.locator("textarea").nth(1).fill("garch,range")
+    page.locator("textarea").nth(2).fill("close,high")
+    page.get_by_role("button", name="Submit").click()
+    page.wait_for_url(lambda url: not url.endswith("/run"))
+    (run,) = eventually(lambda: serving.finished("backtest"))
+    names = {found.info.run_name for found in serving.desk.runs("team/imfcast-backtest")}
+    assert names == {f"{A} {model}" for model in ("garch", "range", "naive")}  # in the config's project
+
+    for artifact in serving.ask("artifacts/filter", flow_runs={"id": {"any_": [run["id"]]}}):
+        page.goto(f"{serving.prefect}/v2/artifacts/artifact/{artifact['id']}")
+        shown = page.get_by_test_id("markdown-display")
+        shown.locator("table, img, a").first.wait_for()
+        assert shown.evaluate("box => box.scrollWidth <= box.clientWidth"), artifact["key"]
+        assert "base64" not in page.inner_text("main")
+    with pytest.raises(
+        httpx.HTTPStatusError, match="409"
+    ):  # the settings that the form hides are still checked
+        serving.ask(f"deployments/{deployment}/create_flow_run", parameters={"settings": {"seed": -1}})
 
 
 def test_a_run_from_the_form_shows_its_table_and_chart_and_links_to_mlflow(serving, page):
@@ -236,3 +284,29 @@ def test_sigterm_stops_all_that_it_started(serving):
     assert psutil.wait_procs(children, 10)[1] == []
     assert served(serving.desk.workspace) == Addresses()
     assert not list((serving.desk.root / "current").iterdir())
+
+
+def test_started_again_it_notifies_of_a_killed_evening_and_of_its_servers_death(serving, inbox):
+    config = serving.desk.workspace.config
+    config.write_text(config.read_text("utf-8").replace("* * * * *", "0 0 1 1 *"), "utf-8")
+    variables = {"IMFCAST_NOTIFY": os.environ["IMFCAST_NOTIFY"], "IMFCAST_SERVE_PASSWORD": "my own: 密码"}
+
+    def said(words):
+        return [found["message"] for found in inbox.messages if words in found["message"]]
+
+    def children(word):
+        return [child for child in again.process.children() if word in child.cmdline()]
+
+    with started(serving.desk, serving.environment | variables) as again:
+        assert "密码" not in again.greeting
+        old = httpx.post(f"{again.prefect}/api/flows/filter", auth=serving.login)
+        assert old.status_code == 401
+        servers = again.process.children()
+        again.ask(f"deployments/{again.deployment('team-daily')['id']}/create_flow_run")
+        eventually(lambda: set(again.process.children()) - set(servers)).pop().kill()
+        eventually(lambda: said("The evening's run was cut short"))
+
+        children("prefect")[0].kill()
+        assert again.process.wait(120) == 1
+    (message,) = said("imfcast serve has stopped")
+    assert str(serving.desk.workspace.prefect / "prefect-server.log") in message

@@ -139,7 +139,8 @@ def test_a_dask_cluster_with_two_workers_gives_the_numbers_of_threads(desk):
 
     address, elsewhere = f"tcp://127.0.0.1:{(port := free_port())}", desk.root / "cluster"
     elsewhere.mkdir()
-    options = {"cwd": elsewhere, "env": os.environ | {"IMFCAST_HOME": str(elsewhere / "home")}}
+    without_password = {name: value for name, value in os.environ.items() if "AUTH" not in name}
+    options = {"cwd": elsewhere, "env": without_password | {"IMFCAST_HOME": str(elsewhere / "home")}}
     local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
     worker = ["dask", "worker", address, "--nthreads=1", "--no-nanny", *local]
     with (

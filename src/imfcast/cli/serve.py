@@ -5,8 +5,11 @@ import signal
 import sys
 from contextlib import ExitStack
 from datetime import datetime
+from pathlib import Path
 
 from imfcast.cli import options
+
+_STOPPED = "imfcast serve has stopped, so no evening will run."
 
 
 def serve(series: options.Series = None, config: options.Config = None, pairs: options.Set = None) -> None:
@@ -30,9 +33,9 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     if settings.data.tushare_url:  # runs may use this address, and no other that their parameters name
         os.environ[URL_VARIABLE] = settings.data.tushare_url
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
-    with alarm_on_failure("imfcast serve has stopped, so no evening will run."), ExitStack() as exits:
+    with alarm_on_failure(_STOPPED), ExitStack() as exits:
         configure(workspace := open_workspace())
-        started, links = exits.enter_context(both_servers(workspace, settings))
+        started, links = exits.enter_context(both_servers(workspace, settings, _stop_without_prefect))
         from imfcast.deployments.runner import run_deployments
         from imfcast.operations.morning import has_overnight_extra
 
@@ -54,3 +57,13 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
             print(*lines, "Ctrl-C stops.", sep="\n", flush=True)
 
         asyncio.run(run_deployments(workspace, settings, parameters, bool(started.prefect_api), greet))
+
+
+def _stop_without_prefect(log: Path) -> None:
+    """At once: Prefect's runner would go on trying, with the evening unable to start."""
+    from imfcast.operations.alarm import raise_alarm
+
+    cause = f"Prefect's server has died; {log} may say why. Start imfcast serve again."
+    print(f"Error: {cause}", file=sys.stderr, flush=True)
+    raise_alarm(f"{_STOPPED} {cause}")
+    os._exit(1)

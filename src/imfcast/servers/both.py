@@ -2,8 +2,9 @@
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imfcast.errors import SettingsError
@@ -19,8 +20,13 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def both_servers(workspace: Workspace, settings: Settings) -> Iterator[tuple[Addresses, dict[str, str]]]:
-    """Yields, once both answer, the addresses of those that were started, and a link to each UI by its name."""
+def both_servers(
+    workspace: Workspace, settings: Settings, died: Callable[[Path], None]
+) -> Iterator[tuple[Addresses, dict[str, str]]]:
+    """Yields, once both answer, the addresses of those that were started, and a link to each UI by its name.
+
+    `died` is called with the log of a Prefect server that was started here, and has ended.
+    """
     with ExitStack() as exits:
         announce = exits.enter_context(serving(workspace))
         own_api, token = users_api_url(), token_of(password_of(workspace))
@@ -31,7 +37,7 @@ def both_servers(workspace: Workspace, settings: Settings) -> Iterator[tuple[Add
         _require_free({key: getattr(settings.serve, key) for key, needed in ports.items() if needed})
         api, wait = own_api, None
         if api is None:
-            api, wait = exits.enter_context(local_server(workspace, settings.serve.prefect_port, False))
+            api, wait = exits.enter_context(local_server(workspace, settings.serve.prefect_port, False, died))
 
         # Imported while Prefect's server starts, and after the environment is set.
         from prefect.settings import get_current_settings

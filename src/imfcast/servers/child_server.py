@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,22 @@ class ChildServer:
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise _failure(self.log)
             time.sleep(0.05)
+
+    @contextmanager
+    def watched(self, died: Callable[[Path], None]) -> Iterator[None]:
+        """If the server ends during the block, `died` is called with its log, on another thread."""
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(1):
+                if self.process.poll() is not None:
+                    return died(self.log)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
 
 
 def _answers(url: str) -> bool:

@@ -73,7 +73,7 @@ def users_api_url() -> str | None:
 
 @contextmanager
 def local_server(
-    workspace: Workspace, port: int = 0, temporary: bool = True
+    workspace: Workspace, port: int = 0, temporary: bool = True, died: Callable[[Path], None] | None = None
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """The API's URL at once, and a function that waits until it answers, so that the caller can work meanwhile."""
     with ExitStack() as exits:
@@ -87,6 +87,8 @@ def local_server(
         def wait() -> None:
             server.wait("/api/health")
             starting.close()
+            if died:
+                exits.enter_context(server.watched(died))
 
         yield f"{server.url}/api", wait
 

@@ -1,7 +1,6 @@
 """The parameter and metric names that all runs share, so that MLflow's Compare view lines them up."""
 
 import json
-import math
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -80,21 +79,17 @@ def score_metrics(scores: pd.DataFrame) -> dict[str, float]:
 def headline_metrics(scores: pd.DataFrame, label: str) -> dict[str, float]:
     """What the report leads with for this model, a day ahead, under names that MLflow sorts first.
 
-    `scores` are those of all the models. With several symbols, ratios are medians and p is the least.
+    With several symbols, ratios are medians and p is the least.
     """
     rows = scores[(scores["step"] == 1) & (scores["target"] == min(scores["target"], default=""))]
-    own = rows[rows["model"] == label].set_index("symbol")
+    own = rows[rows["model"] == label]
     if own.empty:
         return {}
     rival = "range" if own["target"].iloc[0] in EXTREMES else "naive"
-    pinball = rows.pivot(index="symbol", columns="model", values="pinball").reindex(
-        columns=["garch", "range", "naive"]
-    )
     ratios = {
         "rmse_vs_baseline": own[f"rmse_vs_{rival}"].median(),
         "p_corrected": own["dm_p_adjusted" if rival == "naive" else "dm_p_range_adjusted"].min(),
         "beats_baseline": own[f"beats_{rival}"].mean(),
-        **{f"pinball_vs_{name}": (own["pinball"] / pinball[name]).median() for name in pinball},
-        "raw_rmse_vs_naive": own["raw_rmse_vs_naive"].median() if "raw_rmse_vs_naive" in own else math.nan,
+        **own[["pinball_vs_garch", "pinball_vs_range", "pinball_vs_naive", "raw_rmse_vs_naive"]].median(),
     }
     return {f"{number}.{name}": value for number, (name, value) in enumerate(ratios.items(), 1)}
