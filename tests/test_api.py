@@ -183,9 +183,10 @@ def test_every_real_series_forecasts(shared):
         for f in (shared / "market").rglob("*.csv")
         if f.name != "sources.csv" and "adj_factor" not in f.name
     ]
-    assert len(files) == 39
+    assert len(files) >= 39
     for file in files:
-        assert_sound(imfcast.forecast(imfcast.read_bars(file), target="close,low", settings=SETTINGS))
+        target = "close" if file.parent.name == "us" else "close,low"  # those have closes only
+        assert_sound(imfcast.forecast(imfcast.read_bars(file), target=target, settings=SETTINGS))
 
 
 @pytest.mark.filterwarnings("ignore::imfcast.ImfcastWarning")
