@@ -9,10 +9,9 @@ from imfcast import reports
 from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
 from imfcast.operations.daily_run import DailyRun
-from imfcast.operations.history import History
-from imfcast.reports.digest import digest_frame
+from imfcast.operations.live_scores import History
+from imfcast.reports.digest import digest_frame, latest_chart
 from imfcast.reports.language import spoken
-from imfcast.reports.latest import latest_chart
 from imfcast.results import Backtest, Reproduction, Saved, Tuning
 from imfcast.runs.forecasting import Scored
 from imfcast.runs.run import Run

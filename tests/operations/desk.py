@@ -20,7 +20,7 @@ from imfcast.data.calendar import packaged
 from imfcast.flows.daily import work_evening
 from imfcast.operations.daily_run import DailyRun
 from imfcast.operations.digest import read_digest
-from imfcast.operations.history import read_history
+from imfcast.operations.live_scores import read_history
 from imfcast.operations.record import Record, record_path
 from imfcast.pipeline.runner import Runner
 from imfcast.reports.digest import message

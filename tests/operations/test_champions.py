@@ -24,8 +24,7 @@ from imfcast.operations.replay import replay
 from imfcast.operations.versions import Versions
 from imfcast.pipeline.plan import plan_forecast
 from imfcast.tracking import registry
-from imfcast.tracking.outage import Tracker
-from imfcast.tracking.store import Store
+from imfcast.tracking.store import Store, Tracker
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.records import fingerprint
 from operations.desk import DAYS, FIRST, A, B, C, at, bars_of, eventually, free_port, name_of, run_evening

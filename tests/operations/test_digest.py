@@ -11,7 +11,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from imfcast import reports
 from imfcast.cli.history_view import say_history
 from imfcast.operations.digest import read_digest
-from imfcast.operations.history import read_history
+from imfcast.operations.live_scores import read_history
 from imfcast.operations.record import Record, record_path
 from imfcast.reports.digest import message
 from operations.desk import DAYS, A, B, C, Desk, at, bars_of, history_at, run_evening

@@ -38,7 +38,7 @@ def test_one_symbols_failure_fails_the_run_by_name_with_the_rest_published(desk,
     assert f"{A} {bars_of(A)['close'].iloc[FIRST]:.2f}" in message["message"]
     of_run = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     artifacts = {a["key"]: a["data"] for a in ask(f"{prefect_api}/artifacts/filter", json=of_run).json()}
-    assert f"| {B} | {at(FIRST):%Y-%m-%d} |" in artifacts["imfcast-daily-table"]
+    assert f"| {B} | {bars_of(B)['close'].iloc[FIRST]:.2f} |" in artifacts["imfcast-daily-table"]
     assert desk.runs("imfcast-daily")[0].info.run_id in artifacts["imfcast-daily-mlflow"]
 
 

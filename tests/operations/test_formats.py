@@ -12,7 +12,7 @@ from imfcast.data.load import from_frame
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError
 from imfcast.operations import record_format
-from imfcast.operations.history import history_of
+from imfcast.operations.live_scores import history_of
 from imfcast.operations.record import Record, as_text
 from imfcast.operations.replay import replay
 from imfcast.operations.scoring import follow

@@ -20,8 +20,8 @@ from imfcast.data.settings import DataSettings
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.errors import DataError, ServiceError
 from imfcast.operations.digest import read_digest
-from imfcast.operations.history import ENOUGH, history_of, read_history, spelt_as
 from imfcast.operations.kept_bars import keep, kept, last_change
+from imfcast.operations.live_scores import ENOUGH, history_of, read_history, spelt_as
 from imfcast.operations.provenance import issued
 from imfcast.operations.record import KEY, Record
 from imfcast.operations.scoring import follow, settled

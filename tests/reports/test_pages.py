@@ -19,7 +19,7 @@ from imfcast import reports
 from imfcast.cli.forecast_view import say_forecast
 from imfcast.evaluation.mode_study import study_of
 from imfcast.notice import Notice
-from imfcast.operations.history import history_of
+from imfcast.operations.live_scores import history_of
 
 HOSTILE = "</script></title></svg><img src=x onerror=alert(1)>'\"&{{7*7}}"
 RED, GREEN = "rgb(217, 45, 52)", "rgb(14, 138, 90)"

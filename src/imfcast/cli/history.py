@@ -22,7 +22,7 @@ def history(
     from imfcast.cli.config import daily_settings
     from imfcast.cli.history_view import public, say_history
     from imfcast.operations.digest import read_digest
-    from imfcast.operations.history import read_history, spelt_as
+    from imfcast.operations.live_scores import read_history, spelt_as
     from imfcast.operations.record import Record, record_path
     from imfcast.results import Saved
     from imfcast.servers.environment import configure
@@ -44,8 +44,7 @@ def history(
     configure(workspace)
     from imfcast.operations.history_outputs import log_history, write_history
     from imfcast.reports import history_page, resolve_language
-    from imfcast.tracking.outage import Tracker
-    from imfcast.tracking.store import Store
+    from imfcast.tracking.store import Store, Tracker
 
     folder = workspace.new_run_folder("history", now)
     report = write_history(found, history_page(found, resolve_language(settings.language)), folder)

@@ -8,7 +8,7 @@ from imfcast.cli.rank_view import say_rank_scores
 from imfcast.cli.risk_view import say_book, say_risk_scores
 from imfcast.cli.terminal import grid, number, say, say_notices
 from imfcast.operations.digest import Digest
-from imfcast.operations.history import History
+from imfcast.operations.live_scores import History
 from imfcast.operations.record import as_text
 from imfcast.panel.returns import NEXT_OPEN
 from imfcast.reports.digest import ATTENTION, digest_frame, headlines

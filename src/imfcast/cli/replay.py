@@ -24,7 +24,7 @@ def replay(
     from imfcast.cli.history_view import public
     from imfcast.errors import ImfcastError
     from imfcast.operations import replay as replaying
-    from imfcast.operations.history import spelt_as
+    from imfcast.operations.live_scores import spelt_as
     from imfcast.operations.record import Record, record_path
     from imfcast.workspace.home import open_workspace
 

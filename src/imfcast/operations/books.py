@@ -91,6 +91,8 @@ def score_books(record: Record, pool: Sequence[Instrument], now: datetime) -> No
         FROM holdings JOIN books ON book = id WHERE origin >= (SELECT date(MAX(origin), '{_RESCORED}') FROM books)
         OR id IN (SELECT book FROM book_risk WHERE actual IS NULL) ORDER BY holdings.rowid"""
     )
+    if held.empty:
+        return
     read, books, outcomes = {series.symbol for series in pool}, dict[tuple[str, ...], Book](), []
     for number, own in held.groupby("book"):
         symbols, origin = tuple(own["symbol"]), own["origin"].iloc[0]

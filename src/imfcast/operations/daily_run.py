@@ -17,24 +17,22 @@ from imfcast.notice import Notice
 from imfcast.operations import books, expiry, morning, notification, schedule, watchlist
 from imfcast.operations.digest import Digest, read_digest
 from imfcast.operations.evening import Evening
-from imfcast.operations.history import History, read_history
 from imfcast.operations.history_outputs import log_history, write_history
+from imfcast.operations.live_scores import History, read_history
 from imfcast.operations.publishing import Publisher
 from imfcast.operations.record import Record, record_path
-from imfcast.operations.status import note_status
+from imfcast.operations.status import note_status, status_after
 from imfcast.operations.universe import publish_list
 from imfcast.operations.versions import MODELS_EXPERIMENT, Versions
 from imfcast.pipeline.runner import progress
 from imfcast.runs.run import Run
 from imfcast.runs.stage_tables import StageTables
 from imfcast.tracking.describe import data_parameters, subject_of
-from imfcast.tracking.outage import Tracker
-from imfcast.tracking.store import Store
+from imfcast.tracking.store import Store, Tracker
 from imfcast.workspace.home import open_workspace
 
-Composer = Callable[
-    [Digest, set[str], bool], tuple[str, str]
-]  # also given the new symbols, and whether any failed
+# A notification's title and text, from the digest, the symbols with new forecasts, and whether anything failed.
+Composer = Callable[[Digest, set[str], bool], tuple[str, str]]
 STAGE_DAYS = 21  # of each symbol, in the stages' tables
 
 
@@ -118,8 +116,10 @@ class DailyRun:
 
     def _digest(self) -> Digest:
         evening = self.evening
-        note_status(self.record, self.run.now, self.run.settings, evening.read, evening.failures)
-        return read_digest(self.record, self._now)
+        status = status_after(self.record, self.run.now, self.run.settings, evening.read, evening.failures)
+        with evening.set_aside("The run"):  # on a full disk, the notification must still go out
+            note_status(self.record, status)
+        return read_digest(self.record, self._now, status=status)
 
     def report(self, history: History, page: str) -> None:
         """Write the run's folder, and log it in MLflow."""

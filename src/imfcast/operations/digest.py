@@ -18,7 +18,7 @@ from imfcast.data.load import is_code
 from imfcast.notice import Notice
 from imfcast.operations import flags
 from imfcast.operations.books import latest_book
-from imfcast.operations.flags import Flag
+from imfcast.operations.flags import Flag, Kind
 from imfcast.operations.kept_bars import kept
 from imfcast.operations.lists import Listed, latest_list
 from imfcast.operations.record import Record
@@ -72,10 +72,14 @@ class Digest:
 
 
 def read_digest(
-    record: Record, now: datetime, watchlist: Sequence[str] = (), symbols: Sequence[str] = ()
+    record: Record,
+    now: datetime,
+    watchlist: Sequence[str] = (),
+    symbols: Sequence[str] = (),
+    status: Status | None = None,
 ) -> Digest:
-    """Of these symbols, or of all. Without a `watchlist`, it is the last evening's."""
-    rows, status = record.recent(), read_status(record)
+    """Of these symbols, or of all. Without a `watchlist` or a `status`, they are the last evening's."""
+    rows, status = record.recent(), status or read_status(record)
     status = replace(status, watchlist=tuple(watchlist) or status.watchlist)
     if symbols:
         rows = rows[rows["symbol"].isin(symbols)]
@@ -122,8 +126,8 @@ def digest_of(
             found.append(Flag(flags.CORRECTED, f"{corrected[symbol]:%m-%d}"))
         lines.append(replace(line, flags=tuple(sorted(found, key=lambda flag: flag.urgency))))
     lines.sort(key=lambda line: line.flags[0].urgency if line.flags else flags.UNFLAGGED)
-    missing = {s for line in lines if any(f.kind is flags.MISSING for f in line.flags)
-               for s in _sources(status.symbols.get(line.symbol))}  # fmt: skip
+    gone = [line.symbol for line in lines if any(flag.kind is flags.MISSING for flag in line.flags)]
+    missing = {source for symbol in gone for source in _sources(status.symbols.get(symbol))}
     failures = {subject: text for subject, text in status.failures.items() if subject not in missing}
     flagged = [(line.symbol, flag) for line in lines for flag in line.flags]
     return Digest([*flags.failure_sentences(failures), *flags.sentences(flagged), *_holiday(lines)], lines)
@@ -197,15 +201,9 @@ def _events(line: Line, bars: pd.DataFrame | None) -> Iterator[Flag]:
         step = bars["factor"].iloc[-1] / bars["factor"].iloc[-2]
         if bars["bridged"].iloc[-1] or not 1 / _SPLIT < step < _SPLIT:
             yield Flag(flags.SPLIT, f"{day}, 1 -> {step:.3g}")
-        ticks = ticks_per_unit(line.symbol)
-        before = bars["close"].iloc[-2] if step == 1 else round(bars["close"].iloc[-2] / step * ticks) / ticks
-        low, high = limit_prices(line.symbol, np.array([before]), np.array([[line.day]], "datetime64[D]"))[
-            0, 0
-        ]
-        for kind, limit in ((flags.LIMIT_DOWN, low), (flags.LIMIT_UP, high)):
-            if abs(line.close - limit) < 1.01 / ticks - 0.5 / ticks * (round(limit * ticks, 6) % 1 == 0):
-                yield Flag(kind, f"{day}, {move}")
-                return
+        if limit := _limit_reached(line, bars["close"].iloc[-2], step):
+            yield Flag(limit, f"{day}, {move}")
+            return
     if line.outcome is not None and (side := _side(line.outcome, 95)):
         yield Flag(
             flags.ABOVE if side > 0 else flags.BELOW,
@@ -213,6 +211,20 @@ def _events(line: Line, bars: pd.DataFrame | None) -> Iterator[Flag]:
         )
     if line.risk > _RISK_JUMP:
         yield Flag(flags.RISKIER, f"{line.risk:+.0%}")
+
+
+def _limit_reached(line: Line, previous: float, step: float) -> Kind | None:
+    ticks = ticks_per_unit(line.symbol)
+    if step != 1:  # the exchange rounds the ex-rights close, and starts from that
+        previous = round(previous / step * ticks) / ticks
+    limits = limit_prices(line.symbol, np.array([previous]), np.array([[line.day]], "datetime64[D]"))
+    for kind, limit in zip((flags.LIMIT_DOWN, flags.LIMIT_UP), limits[0, 0] * ticks, strict=True):
+        is_exact = np.isclose(
+            limit, np.round(limit), rtol=0, atol=1e-6
+        )  # as it is not from an adjusted close
+        if abs(line.close * ticks - limit) < (0.5 if is_exact else 1.01):
+            return kind
+    return None
 
 
 def _side(row: Row, band: int) -> int:

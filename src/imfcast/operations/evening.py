@@ -56,7 +56,8 @@ class Evening:
     @property
     def late(self) -> list[str]:
         """The symbols whose last session has no bar, and may still get one."""
-        return [symbol for symbol, behind in self.behind.items() if 0 < behind <= _WAITED_FOR]
+        late = [symbol for symbol, behind in self.behind.items() if 0 < behind <= _WAITED_FOR]
+        return [symbol for symbol in late if symbol not in self.failures]
 
     @property
     def worth_retrying(self) -> bool:

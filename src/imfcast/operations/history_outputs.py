@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from imfcast.operations.history import History
+from imfcast.operations.live_scores import History
 from imfcast.operations.record import as_text
 from imfcast.operations.schedule import MORNING
 from imfcast.panel.returns import NEXT_OPEN

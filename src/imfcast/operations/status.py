@@ -60,14 +60,14 @@ def read_status(record: Record) -> Status:
     return _STATUS.validate_json(record.recall(_NOTE) or "{}")
 
 
-def note_status(
+def status_after(
     record: Record,
     now: datetime,
     settings: Settings,
     read: Mapping[str, Watched],
     failures: Mapping[str, Exception],
-) -> None:
-    status = Status(
+) -> Status:
+    return Status(
         now,
         settings.watchlist,
         {**read_status(record).symbols, **read},
@@ -75,6 +75,9 @@ def note_status(
         tuple(subject for subject, error in failures.items() if isinstance(error, HeldBackError)),
         settings.universe,
     )
+
+
+def note_status(record: Record, status: Status) -> None:
     record.note(_NOTE, _STATUS.dump_json(status).decode())
 
 

@@ -22,8 +22,7 @@ from imfcast.tracking import registry
 from imfcast.tracking.fitted_on import fitted_on, load_fitted_on, require_own_bars
 from imfcast.tracking.model_files import StoredModel, load_model
 from imfcast.tracking.models import log_fit
-from imfcast.tracking.outage import Tracker
-from imfcast.tracking.store import Store
+from imfcast.tracking.store import Store, Tracker
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.records import fingerprint
 

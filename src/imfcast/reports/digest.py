@@ -1,16 +1,21 @@
-"""The digest as blocks of a page, and as the text of a notification. The terminal shows the same cells."""
+"""The digest as blocks of a page, plain text for the terminal and a notification, and one chart."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
+from imfcast.arrays import Floats
+from imfcast.evaluation.verdict import withholding
 from imfcast.notice import Notice
 from imfcast.operations.digest import Digest, Line
+from imfcast.operations.live_scores import History
 from imfcast.reports import terms
 from imfcast.reports.blocks import Block, Callout, Cell, Table
 from imfcast.reports.cells import BLANK, change, figure, price_form, span
+from imfcast.reports.charts import Band, Chart, Dots, Level, Mark, Panel
 from imfcast.reports.forecast_tables import WITHHELD, Row, change_of, day_of
 from imfcast.reports.language import Language, Text, phrase, spoken
+from imfcast.reports.rendering import svg_of
 
 ATTENTION = Notice("Needs attention", "需要关注")
 _CALM = Notice("Nothing needs attention.", "没有需要特别关注的情况。")
@@ -168,3 +173,29 @@ def _sentence(line: Line) -> Notice:
     }
     parts += [phrase(label, cells[key]) for key, label in labels.items() if cells[key]]
     return phrase(*parts, between=" | ")
+
+
+def latest_chart(history: History, language: Language) -> str:
+    """As an SVG file: one symbol's days, or the next day of each of several symbols."""
+    latest = withholding(history.latest, history.latest["withheld"])
+    latest = latest.sort_values("issued").drop_duplicates(["symbol", "target", "step"], keep="last")
+    target = min(latest["target"])  # the close, where it is forecast
+    rows = latest[latest["target"] == target].sort_values(["symbol", "step"])
+    several = rows["symbol"].nunique() > 1
+    rows = rows[rows["step"] == 1] if several else rows
+
+    def moves(column: str) -> Floats:
+        values: Floats = (rows[column] / rows["reference"] - 1).to_numpy()
+        return values
+
+    marks: tuple[Mark, ...] = (
+        *(Band(terms.interval(band), moves(f"lo{band}"), moves(f"hi{band}")) for band in (95, 80)),
+        Level(0),
+        Dots(terms.FORECAST, moves("forecast")),
+    )
+    title = Notice(
+        f"The latest forecasts of the {target}, as changes from the last close",
+        f"最新{terms.TARGETS[target].zh}预测：相对最新收盘价的涨跌幅",
+    )
+    chart = Chart(title, pd.Index(rows["symbol" if several else "date"]), [Panel(marks, "+.2%")])
+    return svg_of(chart, language, rows["symbol"])

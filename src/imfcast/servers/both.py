@@ -80,7 +80,7 @@ def mlflow_server(store: "Store", port: int) -> AbstractContextManager[ChildServ
 
 def _runs_page(store: "Store", settings: Settings) -> str:
     """Of the experiment last used. Only such a page takes a new browser out of MLflow's GenAI view."""
-    from imfcast.tracking.outage import Tracker
+    from imfcast.tracking.store import Tracker
 
     def latest(store: "Store") -> str:
         own = store.client.search_experiments(filter_string=f"name LIKE '{store.project or ''}%'")

@@ -4,18 +4,20 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from imfcast.tracking.database import allow_percent_in_install_path, database_of, open_database
 from imfcast.tracking.describe import dataset_of
 from imfcast.workspace.home import Workspace
 
+T = TypeVar("T")
 _MAX_PARAMETER = 6000
 
 
@@ -107,3 +109,22 @@ class Store:
         self.client.log_batch(run_id, points, texts)
         if parameters and "data.fingerprint" in parameters:
             self.client.log_inputs(run_id, [dataset_of(parameters)])
+
+
+class Tracker:
+    """The store, until its first failure. A dead server takes a while to time out, so it is not asked twice."""
+
+    def __init__(self, connect: Callable[[], Store]) -> None:
+        self._connect = connect
+        self.outage: str | None = None
+
+    def attempt(self, work: Callable[[Store], T]) -> T | None:
+        """None if MLflow fails, or has failed. `outage` then says how."""
+        if self.outage:
+            return None
+        try:
+            return work(self._connect())
+        except (MlflowException, SQLAlchemyError, OSError) as error:
+            cause = re.sub(r"//\S*@", "//", " ".join(str(error).split()))  # a URL may hold a password
+            self.outage = cause[:200]
+            return None

@@ -9,7 +9,7 @@ from imfcast.evaluation.scores import covered
 from imfcast.evaluation.verdict import withholding
 from imfcast.notice import Notice
 from imfcast.operations.digest import Line
-from imfcast.operations.history import ENOUGH, History
+from imfcast.operations.live_scores import ENOUGH, History
 from imfcast.operations.schedule import MORNING
 from imfcast.panel.morning import UNTRADABLE
 from imfcast.panel.returns import NEXT_OPEN
