@@ -5,9 +5,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from prefect import flow, get_run_logger
+from prefect import State, flow, get_run_logger
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import State
 
 from imfcast.operations.alarm import alarm_on_failure, raise_alarm
 from imfcast.operations.daily_run import DailyRun, taking_turns

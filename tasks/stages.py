@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import httpx
-from prefect import task
+from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.runtime import flow_run
-from prefect.states import State
 
 from imfcast import registry
 from imfcast.errors import ServiceError
@@ -68,23 +67,19 @@ class TaskSubmitter(Runner):
         stage, function = node.stage, node.stage.function
         name = f"{stage.name} {node.subject}"[:200]
         if found is not None:
-            name, function, inputs = (
-                f"{name} (stored)",
-                _stored,
-                [found, *(x for x in inputs if isinstance(x, Node))],
-            )
+            name, function = f"{name} (stored)", _stored
+            inputs = [found, *(x for x in inputs if isinstance(x, Node))]
+        # As a string, the name would be read as a template, and a file's name may hold braces.
         named = run_stage.with_options(
             name=stage.name,
-            task_run_name=lambda: (
-                name
-            ),  # a string would be read as a template, and a file's name may hold braces
+            task_run_name=lambda: name,
             tags=[LOCAL] if stage.local else [],
             retries=stage.retries,
             retry_delay_seconds=self._retry_wait,
             retry_condition_fn=_failed_on_the_network,
         )
         self._submitted += 1
-        node.task = named.submit(
+        node.task = named.submit(  # type: ignore[call-overload]
             Sealed(_Call(function, dict(registry.plugins))),
             [x.task if isinstance(x, Node) else Sealed(value_of(x)) for x in inputs],
             wait_for=[upstream.task for upstream in after],

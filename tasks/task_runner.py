@@ -21,7 +21,7 @@ class ChosenTaskRunner(TaskRunner[PrefectFuture[Any]]):
     """A flow's task runner is fixed before its parameters are read, so this one is told later what to be."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._exits = ExitStack()
         self._cluster: TaskRunner[Any] | None = None
 
@@ -56,7 +56,9 @@ class ChosenTaskRunner(TaskRunner[PrefectFuture[Any]]):
         if self._cluster is None:
             return self._threads.submit(task, parameters, wait_for, dependencies)
         # A future cannot pass between the threads and Dask. These have ended, so only their edges are left to draw.
-        edges = {"inputs": {TaskRunResult(id=future.task_run_id) for future in wait_for or ()}}
+        edges: dict[str, Any] = {
+            "inputs": {TaskRunResult(id=future.task_run_id) for future in wait_for or ()}
+        }
         return (self._threads if LOCAL in task.tags else self._cluster).submit(task, parameters, None, edges)
 
 

@@ -103,7 +103,8 @@ class Book:
         """Losses by (scenario, step)."""
         values, steps = self._values(evening), np.arange(1, self._horizon(evening) + 1)
         past = [
-            self._returns(evening.origin, step).tail(_YEAR).fillna(0).to_numpy() @ -values for step in steps
+            self._returns(evening.origin, step).tail(_YEAR).fillna(0).to_numpy() @ -values
+            for step in steps.tolist()
         ]
         weights = _DECAY ** np.arange(len(past[0]))[::-1]
         deviation = np.sqrt(np.average(past[0] ** 2, weights=weights) * steps)

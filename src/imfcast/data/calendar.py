@@ -58,6 +58,9 @@ class TradingCalendar:
         )
         return dates, np.logical_or.accumulate(~self._is_known(dates), axis=1)
 
+    def session_after(self, day: date) -> date:
+        return date.fromisoformat(str(self.next_sessions(np.array([day], "datetime64[D]"), 1)[0].flat[0]))
+
     def sessions_between(self, after: date, until: date) -> int:
         """How many sessions follow `after`, up to and including `until`."""
         ends = np.array([after, max(after, until)], dtype="datetime64[D]") + 1

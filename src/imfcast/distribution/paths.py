@@ -65,7 +65,7 @@ class PathSampler:
     def sample(self, day: date, forecasts: Mapping[str, pd.DataFrame]) -> dict[str, Paths]:
         """`forecasts` are by symbol, its rows of the forecast table from its last bar up to `day`."""
         moves, rng = self._past(day), np.random.default_rng([self._seed, day.toordinal()])
-        known = np.isfinite(moves).all(axis=(2, 3))
+        known = np.asarray(np.isfinite(moves).all(axis=(2, 3)))
         market = np.ma.array(moves[:, :, -1, _CLOSE], mask=~known).mean(axis=1).filled(0)
         paths = {}
         for symbol, table in forecasts.items():

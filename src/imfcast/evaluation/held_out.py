@@ -23,7 +23,8 @@ def held_out_scores(model: BaselineModel, data: TrainingSet, fitted: Fitted, lab
     rows = data.after(max(data.stop_end, recipe.training.tuned_until or data.stop_end)).rows
     if not rows.size:
         return score(pd.DataFrame(columns=COLUMNS))
-    refitted = model.combine(earlier, learned and learned.projection, learned.networks if learned else {})
+    projection, networks = (learned.projection, learned.networks) if learned else (None, {})
+    refitted = model.combine(earlier, projection, networks)
     tables = [model.forecast(refitted, data.panel, np.intersect1d(rows, model.origins(data.panel)), label)]
     for name in (name for name in rivals_of(recipe) if name != label):
         rival = BaselineModel(recipe.model_copy(update={"model": name}))

@@ -156,12 +156,10 @@ def fit_baseline(kind: str, data: TrainingSet, recipe: Recipe) -> Baseline:
     panel, outcomes = data.panel, Outcomes(data.panel, data.rows)
     returns = panel.inputs["return"][data.rows].astype(float)
     parameters, state, close_shape, regression = np.empty(0), 0.0, None, None
-    moves = {target: outcomes.moves(target) for target in dict.fromkeys(("close", *recipe.target))}
+    moves: dict[str, Floats] = {target: outcomes.moves(target) for target in ("close", *recipe.target)}
     if kind == "regression":
-        kind, regression = (
-            "range",
-            fit_regression(panel, data.rows, tuple(map(column_of, recipe.extras)), moves),
-        )
+        regression = fit_regression(panel, data.rows, tuple(map(column_of, recipe.extras)), moves)
+        kind = "range"
     with _fitting:
         if kind == "range":
             parameters = _fit_range(data, moves["close"][:, 0])

@@ -46,7 +46,8 @@ class BaselineModel(Model):
     def tested(self, panel: Panel, fold: Fold) -> Ints:
         """A symbol joins at the first refit for which it has enough bars."""
         rows = panel.between(fold.cutoff, fold.last)
-        return rows[panel.known_on(fold.cutoff).traded.sum(axis=0)[panel.column[rows]] >= MIN_BARS]
+        bars = panel.known_on(fold.cutoff).traded.sum(axis=0)
+        return np.asarray(rows[bars[panel.column[rows]] >= MIN_BARS])
 
     def split(self, panel: Panel, cutoff: date) -> TrainingSet:
         """Each symbol's latest origins, whatever more the panel holds."""

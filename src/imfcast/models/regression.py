@@ -27,7 +27,7 @@ class Regression:
         return times(self._standardised(_inputs(panel, rows, self.columns)), self.slopes[target])
 
     def observed(self, panel: Panel, rows: Ints) -> Mask:
-        return np.all([np.isfinite(panel.quoted(name, rows)) for name in self.columns], axis=0)
+        return np.asarray(np.all([np.isfinite(panel.quoted(name, rows)) for name in self.columns], axis=0))
 
     def _standardised(self, inputs: Floats) -> Floats:
         """A missing value counts as the mean."""

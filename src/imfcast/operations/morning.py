@@ -57,7 +57,7 @@ def ready(work: Sequence[Due], exogenous: Exogenous, evening: Evening, now: date
 
 def _wait(series: Instrument, extra: str, missing: date, evening: Evening, now: datetime) -> None:
     calendar = series.calendar
-    session = calendar.next_sessions(np.array([last_day(series)], "datetime64[D]"), 1)[0].item()
+    session = calendar.session_after(last_day(series))
     until = deadline(calendar, session)
     if now.astimezone(ZoneInfo(calendar.timezone)).date() < session:
         evening.notices.append(

@@ -52,7 +52,7 @@ def publish_list(publisher: Publisher) -> None:
     if lists.has_list(record, market.name, model, pd.Timestamp(origin)):
         return
     version, table = _ranked(publisher, market, origin)
-    day, now = calendar.next_sessions(np.array([origin], "datetime64[D]"), 1)[0].item(), publisher.clock()
+    day, now = calendar.session_after(origin), publisher.clock()
     live = now < calendar.opens_at(day)
     listed = lists.Listed(
         market.name, model, pd.Timestamp(origin), pd.Timestamp(day), version.citation, live, table

@@ -36,7 +36,7 @@ class Prepared:
 
     @property
     def panel(self) -> Panel:
-        return stages.whole(self.features.result(), self.components and self.components.result())
+        return stages.whole(self.features.result(), self.components.result() if self.components else None)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def trade_each(grids: Mapping[str, Floats], market: Market, settings: PortfolioS
 def _trade(scores: Floats, market: Market, settings: PortfolioSettings) -> pd.DataFrame:
     """From (date, symbol) scores, a row a day: from the first list's evening to the session after the last."""
     scored = np.isfinite(scores)
-    has_list = scored.any(axis=1)
+    has_list = np.asarray(scored.any(axis=1))
     first, last = np.flatnonzero(has_list)[[0, -1]]
     stop = min(last + 2, len(scores))
     columns = np.asarray(scored.any(axis=0) | market.listed[first:stop].any(axis=0))

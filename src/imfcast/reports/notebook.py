@@ -39,6 +39,7 @@ def report(result: pd.DataFrame | Reproduction | Tuning, language: LanguageSetti
     """
     if language not in (None, "auto", "en", "zh"):
         raise SettingsError(f'The language cannot be {language!r}. Give "en" or "zh".')
+    chosen: LanguageSetting
     details, chosen = details_of(result) if isinstance(result, pd.DataFrame) else (result, "auto")
     if isinstance(details, Tuning):
         chosen = details.settings.language

@@ -6,7 +6,7 @@ from imfcast.notice import Notice
 from imfcast.reports.blocks import Page, Table
 from imfcast.reports.cells import figure
 from imfcast.reports.charts import Chart, Line, Panel, colour_of
-from imfcast.reports.language import Language
+from imfcast.reports.language import Language, Text
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
 from imfcast.reports.terms import COMPONENT, part_name
@@ -22,7 +22,7 @@ def tuning_page(result: Tuning, language: Language) -> Report:
         ]
         for _, row in result.best.iterrows()
     ]
-    header = [COMPONENT, *SEARCHED, Notice("Loss / before", "损失 / 调参前")]
+    header: list[Text] = [COMPONENT, *SEARCHED, Notice("Loss / before", "损失 / 调参前")]
     seen = result.settings.training.tuned_until
     caption = Notice(
         f"The losses are of the days that chose these settings, up to {seen}. Backtest later days for a fair figure.",

@@ -61,7 +61,8 @@ class StageTables:
     def _recent(self, panel: Panel, rows: Ints) -> Ints:
         if self._days is None:
             return rows
-        return rows[panel.traded.sum(axis=0)[panel.column[rows]] - panel.bar_number[rows] <= self._days]
+        age = panel.traded.sum(axis=0)[panel.column[rows]] - panel.bar_number[rows]
+        return np.asarray(rows[age <= self._days])
 
 
 def component_forecasts(table: pd.DataFrame) -> pd.DataFrame:

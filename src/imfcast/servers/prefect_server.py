@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from imfcast.errors import ServiceError
 from imfcast.servers.access import USER, password_of, token_of
@@ -45,8 +46,8 @@ def connected(url: str, token: str | None, wait: Callable[[], None] | None) -> I
     from prefect.client.orchestration import get_client
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-    login = {PREFECT_API_AUTH_STRING: f"{USER}:{token}"} if token else {}
-    with temporary_settings({PREFECT_API_URL: url} | login):
+    login: dict[Any, str] = {PREFECT_API_AUTH_STRING: f"{USER}:{token}"} if token else {}
+    with temporary_settings({PREFECT_API_URL: url, **login}):
         if wait:
             wait()
         else:

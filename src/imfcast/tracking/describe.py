@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
-from imfcast import __version__
 from imfcast.data.instrument import Instrument
 from imfcast.evaluation.scores import EXTREMES, METRICS
 from imfcast.pipeline.digests import digests_of, whole_digest
@@ -18,7 +17,7 @@ from imfcast.settings.recipe import Recipe
 
 _LIBRARIES = (
     "numpy", "pandas", "scipy", "scikit-learn", "ta", "torch", "arch", "statsmodels", "EMD-signal", "numba",
-    "lightgbm", "prefect", "mlflow",
+    "lightgbm", "prefect", "mlflow", "imfcast",
 )  # fmt: skip
 
 
@@ -62,7 +61,7 @@ def dataset_of(parameters: Mapping[str, Any]) -> DatasetInput:
 
 def version_tags() -> dict[str, str]:
     versions = {name: version(name) for name in _LIBRARIES}
-    versions |= {"imfcast": __version__, "python": platform.python_version()}
+    versions |= {"python": platform.python_version()}
     return {f"version.{name}": value for name, value in versions.items()}
 
 

@@ -86,7 +86,7 @@ def _interface(bars: pd.DataFrame, columns: list[str], answer: list[str], needed
     # imfcast itself is not on PyPI, where its name could be anyone's: the model runs where it is installed.
     declared = [line for line in requires("imfcast") or () if "extra ==" not in line]
     return Interface(
-        ModelSignature(Schema(inputs), Schema(outputs)),
+        ModelSignature(Schema([*inputs]), Schema([*outputs])),
         bars.assign(date=bars["date"].dt.strftime("%Y-%m-%d")).filter(columns),
         [line for line in declared if re.split(r"[^\w-]", line)[0] in {*needed, *_ALWAYS.split()}],
     )
