@@ -77,10 +77,8 @@ def measure() -> dict[str, Any]:
     pooled, seconds["pooled"] = backtest("--pooled")
     tables += [alone[alone["model"] == OURS], pooled[pooled["model"] == OURS].assign(model="pooled")]
     scores = imfcast.score(week()).query("model == @OURS")
-    extremes, fifth = (
-        scores.query("step == 1 and target != 'close'"),
-        scores.query("step == 5 and target == 'close'"),
-    )
+    extremes = scores.query("step == 1 and target != 'close'")
+    fifth = scores.query("step == 5 and target == 'close'")
     ratios = extremes.groupby("target").agg(
         median=("rmse_vs_range", "median"), worst=("rmse_vs_range", "max"), naive=("rmse_vs_naive", "median")
     )

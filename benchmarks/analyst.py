@@ -50,7 +50,8 @@ def touch_calibration(
                     )
     found = pd.DataFrame({"chance": chances, "happened": happened})
     deciles = found.groupby(np.minimum(found["chance"] * 10, 9).astype(int).rename("decile"))
-    return deciles.mean().assign(n=deciles.size()).reset_index().to_dict("records")
+    means = deciles.mean().assign(n=deciles.size())
+    return means.assign(gap=(means["chance"] - means["happened"]).abs()).reset_index().to_dict("records")
 
 
 def book_scores(bars: dict[str, pd.DataFrame], table: pd.DataFrame, every: int = 1) -> list[dict[str, Any]]:

@@ -36,10 +36,8 @@ def _emd(series: np.ndarray) -> float:
 
 def measure() -> dict[str, float]:
     close = imfcast.read_bars(MARKET / "000300.SH.csv").loc["2018":"2022", "close"].to_numpy()
-    windows, decomposer = (
-        trailing_windows(close, np.arange(255, len(close)), 256),
-        Decomposer("iceemdan", DecompositionSettings(), 21),
-    )
+    windows = trailing_windows(close, np.arange(255, len(close)), 256)
+    decomposer = Decomposer("iceemdan", DecompositionSettings(), 21)
     batches = np.array_split(windows, 8)
     imfcast.iceemdan(close)  # compiles the kernel, or loads it
 

@@ -23,7 +23,7 @@ from imfcast.operations.record import Record, record_path
 from imfcast.workspace.home import Workspace
 
 BARS, YEAR = 1600, 243
-DAYS = pd.bdate_range(end="2024-12-20", periods=BARS + 2, name="date")
+DAYS = pd.bdate_range(end="2024-12-20", periods=BARS + 3, name="date")
 
 
 def _export(folder: Path, symbols: int, bars: int) -> None:
@@ -79,7 +79,9 @@ def measure(few: int = 30, many: int = 300) -> dict[str, float]:
         figures["few_first_seconds"], _ = _daily(folder, few, BARS)
         _fill_record(folder)
         figures["few_ordinary_seconds"], figures["few_ordinary_mb"] = _daily(folder, few, BARS + 1)
-        figures["few_retraining_seconds"], _ = _daily(folder, few, BARS + 2, "daily.retrain_every=1")
+        shares = ", ".join(f'"{600001 + number}.SH" = 1000' for number in range(few))
+        figures["few_held_seconds"], _ = _daily(folder, few, BARS + 2, f"holdings={{{shares}}}")
+        figures["few_retraining_seconds"], _ = _daily(folder, few, BARS + 3, "daily.retrain_every=1")
     with TemporaryDirectory() as scratch:
         folder, brief = Path(scratch), ("network.epochs=1", "training.origins=245")
         _daily(folder, many, BARS, *brief)

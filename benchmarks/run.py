@@ -27,6 +27,9 @@ PARTS = {
     "evening": "evening.measure",
     "accuracy": "accuracy.measure",
     "peers": "accuracy.measure_peers",
+    "morning": "analyst.measure_morning",
+    "paths": "analyst.measure_paths",
+    "ranking": "ranking.measure",
 }
 FIGURES = ROOT / "build" / "bench"
 

@@ -32,10 +32,8 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
     if deployment.id:  # started by whoever may use the server, and not by this machine's user
         config = workspace.config if workspace.config.is_file() else None
         require_own_address(settings.data, lambda: load_settings(config).data)
-    cache, tags = (
-        Cache(workspace.cache),
-        version_tags() | {"command": command, "prefect.flow_run": str(flow_run.id)},
-    )
+    cache = Cache(workspace.cache)
+    tags = version_tags() | {"command": command, "prefect.flow_run": str(flow_run.id)}
     with TaskSubmitter(context.task_runner.start(settings.runner), cache, settings.data.retry_wait) as runner:
         yield Run(command, settings, workspace, now, workspace.new_run_folder(command, now), runner, tags)
     cache.trim(settings.cache_gb * 1e9, time.time())

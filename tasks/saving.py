@@ -26,17 +26,9 @@ from imfcast.tracking.research import log_cases, log_trials
 from imfcast.workspace.outputs import write_table, write_text
 
 _FORECAST_SHOWN = [
-    "symbol",
-    "target",
-    "date",
-    "reference",
-    "forecast",
-    "lo95",
-    "lo80",
-    "hi80",
-    "hi95",
-    "p_up",
-]
+    "symbol", "target", "date", "reference", "forecast", "lo95", "lo80", "hi80", "hi95", "p_up",
+]  # fmt: skip
+_BACKTEST_TABLES = "scores pairs leaderboard seeds ranking ablation components value_at_risk"
 _BACKTEST_SHOWN = [
     "target", "step", "model", "n", "rmse", "rmse_vs_naive", "rmse_vs_range", "hit_rate", "coverage80", "coverage95",
     "dm_p_adjusted", "beats_naive", "beats_range",
@@ -84,16 +76,7 @@ def save_forecasts(run: Run, fits: Sequence[Scored], tables: StageTables) -> Sav
 def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument], tables: StageTables) -> Saved:
     tables.write(run.folder)
     write_table(result.table, run.folder / "forecasts.parquet")
-    for name in (
-        "scores",
-        "pairs",
-        "leaderboard",
-        "seeds",
-        "ranking",
-        "ablation",
-        "components",
-        "value_at_risk",
-    ):
+    for name in _BACKTEST_TABLES.split():
         if len(table := getattr(result, name)):
             write_table(table, run.folder / f"{name}.csv")
     language = reports.resolve_language(run.settings.language)

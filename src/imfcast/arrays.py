@@ -16,7 +16,6 @@ def times(rows: Floats, matrix: Floats) -> Floats:
     BLAS rounds differently for different numbers of rows, which would make a backtest's forecast differ in its
     last digits from that of the same evening.
     """
-    product = np.ascontiguousarray(rows, dtype=float)[..., None, :] @ np.ascontiguousarray(
-        matrix, dtype=float
-    )
+    rows, matrix = (np.ascontiguousarray(values, dtype=float) for values in (rows, matrix))
+    product = rows[..., None, :] @ matrix
     return np.asarray(product[..., 0, :] if matrix.ndim == 2 else product[..., 0])

@@ -10,7 +10,7 @@ import imfcast
 from imfcast.analysis.evenings import evenings, touch_levels
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
-from imfcast.evaluation.coverage import christoffersen, kupiec
+from imfcast.evaluation.significance import christoffersen, kupiec
 
 pytestmark = pytest.mark.filterwarnings("ignore::imfcast.ImfcastWarning")
 RANGE = {"model": "range"}

@@ -13,7 +13,7 @@ from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.symbols import kind_of
 from imfcast.errors import DataError
-from imfcast.evaluation.coverage import christoffersen, kupiec
+from imfcast.evaluation.significance import christoffersen, kupiec
 from imfcast.notice import Notice
 
 LEVELS = (0.95, 0.99)
@@ -181,10 +181,8 @@ def score_risk(table: pd.DataFrame) -> pd.DataFrame:
     """
     if missing := [name for name in RISK_COLUMNS if name not in getattr(table, "columns", ())]:
         raise DataError(f"The table has no column {missing[0]}. Score what imfcast.risk() returned.")
-    known, records = (
-        table.assign(model=table.get("model", "paths")).dropna(subset="actual").sort_values("origin"),
-        [],
-    )
+    known = table.assign(model=table.get("model", "paths")).dropna(subset="actual").sort_values("origin")
+    records = []
     for (step, level, model), rows in known.groupby(["step", "level", "model"]):
         excess = ((rows["actual"] - rows["var"]) / rows["value"]).to_numpy()
         passed, loss = excess > 0, np.maximum(level * excess, (level - 1) * excess).mean()

@@ -24,10 +24,8 @@ def forecast_table(found: Distribution, outcomes: Outcomes, target: str, label: 
     panel, rows, centre = found.panel, found.rows, found.centres[target][..., None]
     horizon, quantiles, reference = centre.shape[1], found.quantiles[target], panel.quoted("close", rows)
     # A band is widened, never narrowed, to hold the centre.
-    lower, upper = (
-        np.minimum(quantiles[..., :MEDIAN], centre),
-        np.maximum(quantiles[..., MEDIAN + 1 :], centre),
-    )
+    lower = np.minimum(quantiles[..., :MEDIAN], centre)
+    upper = np.maximum(quantiles[..., MEDIAN + 1 :], centre)
     prices = reference[:, None, None] * np.exp(np.concatenate([lower, centre, upper], axis=-1))
     limits = price_limits(found)
     prices = np.fmin(np.fmax(prices, limits[..., :1]), limits[..., 1:])

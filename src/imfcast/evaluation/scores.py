@@ -12,8 +12,15 @@ from imfcast.data.limits import ticks_per_unit
 from imfcast.distribution.quantiles import LEVELS
 from imfcast.distribution.table import BANDS, QUANTILE_COLUMNS
 from imfcast.errors import DataError
-from imfcast.evaluation.coverage import christoffersen, kupiec
-from imfcast.evaluation.significance import LEVEL, MIN_DAYS, diebold_mariano, holm, pesaran_timmermann
+from imfcast.evaluation.significance import (
+    LEVEL,
+    MIN_DAYS,
+    christoffersen,
+    diebold_mariano,
+    holm,
+    kupiec,
+    pesaran_timmermann,
+)
 
 KEYS = ["symbol", "model", "target", "step"]
 # The baselines that the error of a forecast is tested against, each with the suffix of its columns.

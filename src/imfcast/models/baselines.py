@@ -119,10 +119,8 @@ def _fit_range(data: TrainingSet, moves: Floats) -> Floats:
     from scipy.optimize import nnls
 
     volatility = data.panel.inputs["volatility"][data.rows]
-    size, regressors = (
-        np.abs(moves) / volatility,
-        _range_regressors(data.panel, data.rows) / volatility[:, None],
-    )
+    size = np.abs(moves) / volatility
+    regressors = _range_regressors(data.panel, data.rows) / volatility[:, None]
     known = np.isfinite(size)
     return np.asarray(nnls(regressors[known], size[known])[0])
 

@@ -134,10 +134,8 @@ def latest_book(record: Record) -> Assessed | None:
             "SELECT * FROM book_risk WHERE book = ? AND model = 'paths' ORDER BY step, level", row.id
         )
         holdings = record.select("SELECT * FROM holdings WHERE book = ? ORDER BY rowid", row.id)[_HOLDINGS]
-        benchmark, notices = (
-            None if pd.isna(row.benchmark) else row.benchmark,
-            _NOTICES.validate_json(row.notices),
-        )
+        benchmark = None if pd.isna(row.benchmark) else row.benchmark
+        notices = _NOTICES.validate_json(row.notices)
         figures = risk.assign(origin=row.origin)[RISK_COLUMNS]
         return Assessed(row.date, BookRisk(figures, holdings, row.beta, benchmark, notices))
     return None

@@ -83,11 +83,9 @@ def settled(
     # Where the origin's bar has been withdrawn, the one before stands in for it.
     origin, before = np.searchsorted(dates, origins, side="right") - 1, np.searchsorted(dates, origins) - 1
     day = np.searchsorted(dates, days)
-    close, factor, bridged = (
-        bars["close"].to_numpy(),
-        bars["factor"].to_numpy(),
-        bars["bridged"].to_numpy().cumsum(),
-    )
+    close = bars["close"].to_numpy()
+    factor = bars["factor"].to_numpy()
+    bridged = bars["bridged"].to_numpy().cumsum()
 
     # After a dividend, a forward-adjusted export restates all the earlier prices. A close that stands says by how much.
     superseded = rows["superseded"].notna().to_numpy()

@@ -72,10 +72,8 @@ def targets(data: TrainingSet) -> Floats32:
     The panel ends at the cut-off, so a return that crosses it is NaN.
     """
     panel = data.panel
-    first, columns = (
-        panel.day[data.rows[0]],
-        np.bincount(panel.column[data.rows], minlength=len(panel.symbols)) > 0,
-    )
+    first = panel.day[data.rows[0]]
+    columns = np.bincount(panel.column[data.rows], minlength=len(panel.symbols)) > 0
     returns = Returns(excerpt(panel, first, len(panel.dates), columns), QLIB)
     cells = panel.day[data.rows] - first, columns.cumsum()[panel.column[data.rows]] - 1
     found = []

@@ -164,11 +164,9 @@ class _View:
 
 def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
     first, count = views[0], len(views)
-    steps, name, origin = (
-        len(first.rows),
-        terms.TARGETS[first.target],
-        max(view.first.origin for view in views),
-    )
+    steps = len(first.rows)
+    name = terms.TARGETS[first.target]
+    origin = max(view.first.origin for view in views)
     models = ", ".join(dict.fromkeys(view.found.label for view in views))
     better = sum(view.outcome.tone == "good" for view in views)
     summary = Callout(

@@ -57,10 +57,8 @@ class Report(str):
         for name, title, block in self._parts():
             if isinstance(block, Table):
                 texts[f"{name}.tex"] = latex_of(block, title, self._language)
-        place, tables = (
-            Path(folder).expanduser(),
-            {f"{name}.csv": table for name, table in self.tables.items()},
-        )
+        place = Path(folder).expanduser()
+        tables = {f"{name}.csv": table for name, table in self.tables.items()}
         for name, text in texts.items():
             write_text(text, place / name)
         for name, table in tables.items():

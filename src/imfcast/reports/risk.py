@@ -16,10 +16,8 @@ def touch_section(levels: pd.DataFrame, touches: pd.DataFrame) -> list[Block]:
     """Of one symbol."""
     if levels.empty:
         return []
-    form, days = (
-        price_form(levels["below"].iloc[0]),
-        [terms.day_ahead(step) for step in levels["step"].unique()],
-    )
+    form = price_form(levels["below"].iloc[0])
+    days = [terms.day_ahead(step) for step in levels["step"].unique()]
     sides = {
         "above": Notice("Rises to, chance", "上探至，概率"),
         "below": Notice("Falls to, chance", "下探至，概率"),

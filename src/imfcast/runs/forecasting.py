@@ -81,10 +81,8 @@ def with_paths(fits: Sequence[Scored], settings: Settings) -> list[Scored]:
         if "close" not in settings.target:
             return replace(found, series=series)
         evening = own_evening(series, found.table, settings.seed)
-        levels, asked = (
-            touch_levels(evening.paths[series.symbol]),
-            touches(evening, {series.symbol: settings.touch}),
-        )
+        levels = touch_levels(evening.paths[series.symbol])
+        asked = touches(evening, {series.symbol: settings.touch})
         return replace(found, series=series, levels=levels, touches=asked, book=book)
 
     return [replace(fit, forecasts=list(map(completed, fit.forecasts))) for fit in fits]

@@ -17,12 +17,10 @@ _MOST_COLUMNS = 12
 
 def named_by_values(sheet: Sheet, settings: DataSettings) -> Sheet:
     """A date, four prices in any order and perhaps a volume, as TongDaXin and MetaTrader write them."""
-    cells, unclear = (
-        sheet.cells,
-        DataError(
-            f"{sheet.label} has no row of column names, and its values do not show what they are. "
-            "Add one, such as date,open,high,low,close,volume."
-        ),
+    cells = sheet.cells
+    unclear = DataError(
+        f"{sheet.label} has no row of column names, and its values do not show what they are. "
+        "Add one, such as date,open,high,low,close,volume."
     )
     dated = next((at for at in cells.columns[:3] if looks_like_dates(cells[at])), None)
     if dated is None or len(sheet.names) > _MOST_COLUMNS:
