@@ -145,6 +145,12 @@ def test_qlibs_rules_trade_at_the_close_and_pass_over_a_large_move():
     assert spent(days) == [[94_860, 400 * 10], [round(94_860 * 0.0005, 2), 5]]
 
 
+def test_under_qlibs_rules_a_suspended_holding_without_a_score_does_not_use_up_the_swap():
+    lists = [[A, B, C], [A, B, C], [C, B]]
+    days = run(lists, changes={(A, 2): None, (A, 3): None}, top=2, swaps=1, rules="qlib")
+    assert spent(days)[0] == [94_000, 0, 47_000 + 50_000]  # B is sold for C
+
+
 def test_it_is_measured_against_the_index_and_the_members():
     bars = stocks(6, 40)
     market = market_from(bars | {"000300.SH": stocks(1, 40, seed=1)["600000.SH"]}, "csi300")

@@ -66,12 +66,12 @@ def _say_reproduction(result: "Reproduction") -> None:
                 *(number(value, ".2f") for value in (row.mae, row.mse, row.rmse, row.rmse_sd)),
                 number(row.r2, ".3f"),
                 number(row.rmse_vs_naive, ".2f"),
-                number(row.hit_rate, ".0%"),
+                f"{row.hit_rate:.0%} ({row.calls:.0f})" if row.calls else "-",
             ]
             for row in scores.itertuples()
         ]
         say(f"\n{series} series, {split}")
-        say(grid(["model", "MAE", "MSE", "RMSE", "its sd", "R2", "vs naive", "hit rate"], lines))
+        say(grid(["model", "MAE", "MSE", "RMSE", "its sd", "R2", "vs naive", "hit rate (calls)"], lines))
     say(
         "\n* Looked ahead: scaled, projected or decomposed with the test days in view. No evening could do that."
     )

@@ -27,7 +27,8 @@ def paper_scores(predictions: pd.DataFrame) -> pd.DataFrame:
         forecast, actual, reference = (rows[name].to_numpy() for name in ("forecast", "actual", "reference"))
         scores = point_scores(forecast, actual)
         scores["rmse_vs_naive"] = scores["rmse"] / point_scores(reference, actual)["rmse"]
-        scores["hit_rate"] = direction_scores(forecast, actual, reference)["hit_rate"]
+        direction = direction_scores(forecast, actual, reference)
+        scores |= {name: direction[name] for name in ("hit_rate", "calls")}
         records.append(dict(zip(CASE, case, strict=True)) | {"seed": seed} | scores)
     groups = pd.DataFrame(records).groupby(CASE, sort=False)
     means = groups.mean().drop(columns="seed")

@@ -50,6 +50,10 @@ def _trade(scores: Floats, market: Market, settings: PortfolioSettings) -> pd.Da
     top = settings.top or min(_MOST_HELD, max(scored[first].sum() // 5, 1))
     rules = RULES[settings.rules](panel, top, settings.swaps or max(top // 10, 1), settings.commission)
     close = carried(panel.bars["close"] * rules.panel.bars["factor"])
+    if settings.rules == "qlib":
+        # Qlib's models score suspended members too. Without a score, one would use up a swap every day.
+        suspended = market.listed & ~market.panel.traded & ~scored
+        scores = np.where(suspended, carried(scores), scores)
     account = Account(settings.capital or rules.capital)
     totals = [(account.cash, 0.0, 0.0, 0.0)]
     for day in range(first + 1, stop):
@@ -61,7 +65,7 @@ def _trade(scores: Floats, market: Market, settings: PortfolioSettings) -> pd.Da
             if not panel.traded[day - since, column]
         )
         totals.append((account.worth(close[day - since]), account.costs, account.traded, idle))
-    value, costs, traded, suspended = np.array(totals).T
+    value, costs, traded, stuck = np.array(totals).T
     before = np.concatenate([value[:1], value[:-1]])
     code = benchmark_of(market, settings)
     index = np.full(len(scores), np.nan) if code is None else market.indices[code]
@@ -76,7 +80,7 @@ def _trade(scores: Floats, market: Market, settings: PortfolioSettings) -> pd.Da
             "turnover": np.diff(traded, prepend=0) / before,
             "benchmark": (index / shifted(index, -1) - 1)[first:stop],
             "equal_weight": moves.where(members).mean(axis=1).to_numpy()[first - since :],
-            "suspended": suspended / value,
+            "suspended": stuck / value,
         }
     )
 

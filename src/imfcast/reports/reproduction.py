@@ -15,6 +15,7 @@ from imfcast.reports.charts import Chart, Level, Line, Panel, colour_of
 from imfcast.reports.components import LOOKED_AHEAD, MODE_HEIGHT, modes_chart, variance_chart
 from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.significance import hit_rate
 from imfcast.results import Reproduction
 
 _SPLITS = {
@@ -118,7 +119,7 @@ def _scores(result: Reproduction, series: str, split: str) -> Table:
         [
             Cell(_named(row.model), tone="prose"),
             replace(figure(row.rmse_vs_naive, ".2f"), bar=row.rmse_vs_naive / worst),
-            figure(row.hit_rate, ".0%"),
+            hit_rate(row.hit_rate, row.calls),
             *(figure(value, ",.2f") for value in (row.mae, row.mse, row.rmse, row.rmse_sd)),
             figure(row.r2, ".3f"),
         ]
