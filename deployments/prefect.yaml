@@ -14,7 +14,8 @@ pull:
       directory: .
 
 deployments:
-  # On a shared server, put the config's `project` in front: myproject-daily.
+  # On a shared server, put the config's `project` in front: myproject-daily. For the morning forecast, add
+  # a copy with `morning: true` among its parameters and the cron of daily.morning_schedule.
   - name: daily
     entrypoint: imfcast.deployments.worker.daily_on_worker
     parameters:

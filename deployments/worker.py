@@ -10,16 +10,18 @@ from prefect.logging.handlers import APILogHandler
 from imfcast.errors import SettingsError
 from imfcast.operations.alarm import alarm_on_failure
 from imfcast.servers.environment import configure
+from imfcast.tasks.task_runner import ChosenTaskRunner
 from imfcast.workspace.home import Workspace
 
 
-@flow(name="imfcast-daily", persist_result=False)
-def daily_on_worker(workspace: str, changes: tuple[str, ...] = ()) -> None:
+@flow(name="imfcast-daily", persist_result=False, task_runner=ChosenTaskRunner())
+def daily_on_worker(workspace: str, changes: tuple[str, ...] = (), morning: bool = False) -> None:
     """Publish a forecast for each series that has a new bar, and score the earlier ones.
 
     Args:
         workspace: A folder on the worker that outlives its runs, in which `imfcast init` has written the config.
         changes: Settings to change, each as key=value.
+        morning: Publish the morning's forecasts, which know the night's move of the extra series.
     """
     with alarm_on_failure():
         home = Workspace(Path(workspace))
@@ -33,4 +35,4 @@ def daily_on_worker(workspace: str, changes: tuple[str, ...] = ()) -> None:
     logging.getLogger("imfcast.progress").addHandler(APILogHandler())
     from imfcast.flows.daily import daily
 
-    daily.fn(os.fspath(home.config), (), changes)
+    daily.fn(os.fspath(home.config), (), changes, morning)

@@ -78,6 +78,7 @@ class TaskSubmitter(Runner):
             retry_delay_seconds=self._retry_wait,
             retry_condition_fn=_failed_on_the_network,
         )
+        named.__name__ = stage.name  # type: ignore[attr-defined]  # for Dask's dashboard
         self._submitted += 1
         node.task = named.submit(  # type: ignore[call-overload]
             Sealed(_Call(function, dict(registry.plugins))),

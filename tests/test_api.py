@@ -215,7 +215,7 @@ def test_the_bands_hold_the_days_after_real_limit_locks(shared):
         (lambda: imfcast.backtest(BARS), "needs 500"),
         (lambda: imfcast.backtest(random_walk(600), test_start="2015-06-01"), "--test-start from 2016-12-05"),
         (lambda: imfcast.backtest(random_walk(600), test_start="2030-01-01"), "no bars from 2030"),
-        (lambda: imfcast.score(BARS), "no column symbol"),
+        (lambda: imfcast.score(BARS), "no column forecast"),
     ],
 )
 @pytest.mark.filterwarnings("ignore::imfcast.ImfcastWarning")

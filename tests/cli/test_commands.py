@@ -123,7 +123,7 @@ def test_two_first_runs_at_once_both_succeed_quietly_and_keep_every_record(start
         ]
         assert database.execute("select count(*) from task_run").fetchone() == (len(names),)
     assert sum(name.startswith("ingest") for name in names) == 2
-    assert sum(name.startswith("train_network") for name in names) >= 3
+    assert sum(name.startswith("train imf") for name in names) >= 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")

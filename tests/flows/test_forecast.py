@@ -206,7 +206,7 @@ def test_a_deployments_run_cannot_send_the_token_elsewhere(workspace, monkeypatc
 def test_touches_and_holdings_reach_the_folder_and_the_report_with_the_numbers_of_the_api(workspace, file):
     price, holdings = round(1.02 * BARS.close.iloc[-1], 2), {"600000.SH": 300}
     saved = run(file, model="range", touch=[price], holdings=holdings)[1]
-    bars, options = imfcast.read_bars(file), {"settings": {"model": "range"}}
+    bars, options = imfcast.read_bars(file), {"settings": QUICK | {"model": "range"}}
     touches, risk = imfcast.touch(bars, price, **options), imfcast.risk(bars, holdings, **options)
     assert pd.read_csv(saved.folder / "touches.csv").chance.tolist() == pytest.approx(touches.chance.tolist())
     assert pd.read_csv(saved.folder / "risk.csv")["var"].tolist() == pytest.approx(risk["var"].tolist())

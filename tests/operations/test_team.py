@@ -156,7 +156,7 @@ def test_a_dask_cluster_with_two_workers_gives_the_numbers_of_threads(desk):
         done = pd.DataFrame(client.get_task_stream())
     assert not evening.failures
     assert done["worker"].nunique() == 2
-    assert all(done["key"].str.contains(stage).any() for stage in ("decompose", "train_network"))
+    assert all(done["key"].str.contains(stage).any() for stage in ("decompose", "train"))
     assert not (elsewhere / "home").exists()
     threads = imfcast.forecast({A: bars_of(A).iloc[: FIRST + 1]}, settings=desk.settings())
     pd.testing.assert_frame_equal(evening.published[COLUMNS], threads, check_exact=True)

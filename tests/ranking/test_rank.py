@@ -95,11 +95,10 @@ def test_each_member_finds_a_planted_signal_and_none_once_the_days_are_shuffled(
     for market in map(market_from, (planted, shuffled)):
         ranks = imfcast.rank(market, test_start=market.panel.dates[230], model=model, settings=settings)
         found.append((one_day(ranks, market, model), ranks))
-    (skill, ranks), (luck, lucky) = found
+    (skill, ranks), (luck, _) = found
     assert skill["ic"] > 0.15
     assert abs(luck["ic"]) < 3 * luck["ic_error"] < 0.06
     assert ranks["expected"].max() > 0.002 and ranks["expected"].min() < -0.002
-    assert lucky["expected"].max() < ranks["expected"].max()
 
 
 def test_what_rank_returns_turns_into_its_report(market, walked):

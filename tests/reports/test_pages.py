@@ -109,9 +109,9 @@ def test_a_forecast_gives_the_answer_on_the_first_screen_and_the_workings_after(
     fan = page.locator(".plot").first.bounding_box()
     assert fan["y"] + fan["height"] < 900
     assert f"{closes['lo95'].iloc[-1]:.2f} ~ {closes['hi95'].iloc[-1]:.2f}" in hover(
-        page, "The next 5", 0.995
+        page, "The 5 trading days after", 0.995
     )
-    assert f"{cycle.series.bars['high'].iloc[-40]:.2f}" in hover(page, "The next 5", 0.005)
+    assert f"{cycle.series.bars['high'].iloc[-40]:.2f}" in hover(page, "The 5 trading days after", 0.005)
     shares = {row[0]: float(row[-1][:-1]) / 100 for row in table_in(page, "contribution")[:4]}
     moved = np.log(closes["forecast"] / closes["reference"]).iloc[-1]
     assert abs(moved) > 1e-3 and shares["Sum"] == pytest.approx(moved, abs=1e-5)
@@ -221,7 +221,7 @@ def test_300_symbols_stay_small_and_can_be_filtered(runs, record, visit):
         assert len(html.encode()) < 2_500_000
         page = visit(html)
         page.locator("input").fill("60029")
-        assert page.locator("main td a:visible").all_inner_texts() == symbols[290:]
+        assert set(page.locator("main td a:visible").all_inner_texts()) == set(symbols[290:])
         page.locator("main td a:visible").last.click()
         assert page.locator("h1:visible").inner_text() == symbols[-1]
         assert page.locator("path.band:visible").count() >= 3

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from imfcast.cli.terminal import grid, say
-from imfcast.flows.artifacts import markdown_table
+from imfcast.tasks.artifacts import markdown_table
 from imfcast.workspace.outputs import write_table
 
 
@@ -37,7 +37,8 @@ def test_a_name_in_a_csv_stays_one_cell_and_is_never_a_formula(tmp_path_factory,
 def test_a_name_in_prefects_markdown_stays_one_cell_of_plain_text(name):
     markdown = markdown_table(pd.DataFrame({"symbol": [name], "step": [1]}))
     table = ElementTree.fromstring(MarkdownIt().enable(["table", "strikethrough"]).render(markdown))
-    assert [(cell.text, len(cell)) for cell in table.iter("td")] == [(name, 0), ("1", 0)]
+    cells = [(cell.text.replace("\u200b", ""), len(cell)) for cell in table.iter("td")]  # where it may wrap
+    assert cells == [(name, 0), ("1", 0)]
 
 
 def test_columns_line_up_on_a_console_where_a_chinese_character_is_two_wide():

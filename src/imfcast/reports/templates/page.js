@@ -26,7 +26,11 @@ function sortBy(header) {
 
 function filterBy(input) {
   const wanted = input.value.trim().toLowerCase();
-  for (const row of input.parentNode.querySelector("tbody").rows) {
+  const subject = (table) => table.tHead.rows[0].cells[0].textContent;
+  const own = subject(input.parentNode.querySelector("table"));
+  // An overview has several tables of the same symbols.
+  const tables = [...input.closest("main, article").querySelectorAll("table")].filter((t) => subject(t) === own);
+  for (const row of tables.flatMap((table) => [...table.tBodies[0].rows])) {
     row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
   }
 }
