@@ -31,10 +31,11 @@ def test_init_writes_a_config_whose_every_comment_can_be_switched_on(workspace):
     assert "imfcast serve" in typed("init", "sh600519", "sample:sp500", *(f"--set={pair}" for pair in pairs))
     written = load_settings(workspace.config)
     assert written == load_settings(flags={"watchlist": ["sh600519", "sample:sp500"]}, pairs=pairs)
-    text = re.sub(r"(?m)^# (\w+ = )", r"\1", workspace.config.read_text("utf-8"))
+    text = re.sub(r"(?m)^# (\w\S* = )", r"\1", workspace.config.read_text("utf-8"))
     workspace.config.write_text(text, "utf-8")
     switched_on = load_settings(workspace.config)
     assert (switched_on.project, switched_on.recipe()) == ("my-team", written.recipe())
+    assert (switched_on.holdings, switched_on.universe) == ({"600519.SH": 100}, "csi300")
 
 
 def test_init_refuses_a_missing_file_and_keeps_a_config_that_is_there(workspace):

@@ -9,7 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from imfcast.cli.terminal import grid, say
+from imfcast.cli.terminal import grid, say, say_notices
+from imfcast.notice import Notice
 from imfcast.tasks.artifacts import markdown_table
 from imfcast.workspace.outputs import write_table
 
@@ -49,3 +50,17 @@ def test_columns_line_up_on_a_console_where_a_chinese_character_is_two_wide():
 def test_a_name_cannot_send_the_terminal_an_escape_sequence(capsys):
     say("a\x1b[2Jb\x07")
     assert capsys.readouterr().out == "a?[2Jb?\n"
+
+
+def test_a_note_about_several_files_is_said_once(capsys):
+    said = [
+        "a.csv has no factors.",
+        "a.csv: 2 rows were dropped.",
+        "b.csv has no factors.",
+        "c.csv has no factors.",
+    ]
+    say_notices(Notice(text, "") for text in said)
+    assert capsys.readouterr().out.splitlines() == [
+        "Note: a.csv has no factors. The same goes for b.csv, c.csv.",
+        "Note: a.csv: 2 rows were dropped.",
+    ]

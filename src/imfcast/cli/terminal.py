@@ -36,8 +36,14 @@ def number(value: float, form: str) -> str:
 
 
 def say_notices(notices: Iterable[Notice], aside: bool = False) -> None:
+    """A note that differs from others only in its first word, the symbol or the file, is said once for them all."""
+    subjects: dict[str, list[str]] = {}
     for notice in dict.fromkeys(notices):
-        say(f"Note: {notice.en}", aside)
+        subject, _, rest = notice.en.partition(" ")
+        subjects.setdefault(rest, []).append(subject)
+    for rest, (first, *others) in subjects.items():
+        also = f" The same goes for {', '.join(name.rstrip(':') for name in others)}." if others else ""
+        say(f"Note: {first} {rest}{also}", aside)
 
 
 def deliver(table: pd.DataFrame, out: Path | None, as_json: bool) -> None:

@@ -43,7 +43,7 @@ def _last_windows(decomposer: Decomposer, closes: dict[str, pd.DataFrame]) -> pd
     return pd.concat(tables)
 
 
-_DRAW = Stage("draw", _last_windows, "Forecasting", 1, ("EMD-signal",))
+_DRAW = Stage("draw", _last_windows, "Decomposing a window for each day", 1, ("EMD-signal",))
 
 
 def forecast_all(
