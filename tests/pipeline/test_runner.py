@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from synthetic import QUICK, plan_of, random_walk
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import imfcast
 from imfcast.pipeline import graph, stages
@@ -29,6 +30,17 @@ def test_any_graph_gives_what_a_loop_would(links, workers):
             nodes.append(runner.submit(add, "", number, *(nodes[at] for at in picked)))
             expected.append(number + sum(expected[at] for at in picked))
         assert [node.result(10) for node in nodes] == expected
+
+
+def test_a_product_rounds_alike_whatever_the_callers_threads_and_those_are_given_back():
+    year, products = np.random.default_rng(0).standard_normal((240, 800), np.float32), []
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            with Runner(1) as runner:
+                products.append(runner.submit(stage(lambda: year.T @ year), "").result())
+            assert threadpool_info() == before
+    np.testing.assert_array_equal(*products)
 
 
 def test_a_stage_that_waits_for_its_input_holds_up_no_other():

@@ -15,6 +15,8 @@ from queue import PriorityQueue
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakValueDictionary
 
+from threadpoolctl import threadpool_limits
+
 from imfcast.errors import ImfcastWarning
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.records import fingerprint
@@ -90,6 +92,8 @@ class Runner:
         self._done, self._spoke_at = 0, time.monotonic()
 
     def __enter__(self) -> Self:
+        # BLAS rounds differently on each number of threads, and boosted trees turn that into another model.
+        self._blas = threadpool_limits(1, "blas")
         for _ in range(self.workers):
             self._threads.append(
                 threading.Thread(target=contextvars.copy_context().run, args=(self._work,), daemon=True)
@@ -104,6 +108,7 @@ class Runner:
             self._ready.put((-next(self._order) - 1, lambda: None))
         for thread in self._threads:
             thread.join()
+        self._blas.restore_original_limits()
 
     def submit(self, stage: Stage[R], subject: str, *inputs: Any, after: Sequence[Node[Any]] = ()) -> Node[R]:
         """An input is a value, a `Keyed` or a node. `after` are the nodes from whose outputs the values were made."""
