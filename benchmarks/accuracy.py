@@ -40,7 +40,9 @@ def backtest(*options: str) -> tuple[pd.DataFrame, float]:
 
 
 def week() -> pd.DataFrame:
-    return backtest("--horizon", "5", "--target", "close,high,low")[0]
+    if not (kept := WORK / "week.parquet").exists():
+        backtest("--horizon", "5", "--target", "close,high,low")[0].to_parquet(kept)
+    return pd.read_parquet(kept)
 
 
 def _baselines(names: list[str]) -> tuple[list[pd.DataFrame], dict[str, float]]:

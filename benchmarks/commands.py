@@ -7,9 +7,10 @@ from tempfile import TemporaryDirectory
 
 from launching import IMFCAST, MARKET, measured
 
-from imfcast.servers.access import USER, password_of
+from imfcast.servers.access import USER, password_of, token_of
 from imfcast.servers.prefect_server import local_server
 from imfcast.workspace.home import Workspace
+from imfcast.workspace.serving import Addresses, serving
 
 _TRIVIAL = [
     sys.executable,
@@ -40,8 +41,10 @@ def measure() -> dict[str, float]:
         figures["help"] = median(measured([*IMFCAST, "--help"], folder).seconds for _ in range(5))
         measured(_TRIVIAL, folder, **_QUIET)  # makes its database
         figures["repeat"], figures["trivial"] = _side_by_side(forecast, folder)
-        with local_server(workspace := Workspace(folder / "home")) as (url, wait):
+        workspace = Workspace(folder / "home")
+        with serving(workspace) as announce, local_server(workspace, temporary=False) as (url, wait):
             wait()
+            announce(Addresses(url, token=token_of(password_of(workspace))))
             login = f"{USER}:{password_of(workspace)}"
             figures["repeat_served"], figures["trivial_served"] = _side_by_side(
                 forecast, folder, PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=login

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from prefect.context import FlowRunContext
 from prefect.runtime import deployment, flow_run
+from prefect.settings import get_current_settings
 
 from imfcast.data.sources.tushare import require_own_address
 from imfcast.pipeline.runner import Keyed, Node, Stage
@@ -19,6 +20,7 @@ from imfcast.tasks.task_runner import ChosenTaskRunner
 from imfcast.tracking.describe import version_tags
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.home import open_workspace
+from imfcast.workspace.serving import is_same_server, served
 
 R = TypeVar("R")
 FLOW_OPTIONS: dict[str, Any] = {"persist_result": False, "task_runner": ChosenTaskRunner()}
@@ -34,7 +36,9 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
         require_own_address(settings.data, lambda: load_settings(config).data)
     cache = Cache(workspace.cache)
     tags = version_tags() | {"command": command, "prefect.flow_run": str(flow_run.id)}
-    with TaskSubmitter(context.task_runner.start(settings.runner), cache, settings.data.retry_wait) as runner:
+    workers = context.task_runner.start(settings.runner)
+    is_served = is_same_server(get_current_settings().api.url or "", served(workspace).prefect_api)
+    with TaskSubmitter(workers, cache, settings.data.retry_wait, is_served) as runner:
         yield Run(command, settings, workspace, now, workspace.new_run_folder(command, now), runner, tags)
     cache.trim(settings.cache_gb * 1e9, time.time())
 

@@ -52,13 +52,14 @@ def _failed_on_the_network(_task: Any, _run: Any, state: State[Any]) -> bool:
 class TaskSubmitter(Runner):
     """Runs each stage as a task on the flow's task runner. Passing the futures on draws the run's graph."""
 
-    def __init__(self, workers: int, cache: Cache, retry_wait: float) -> None:
+    def __init__(self, workers: int, cache: Cache, retry_wait: float, server_stays: bool) -> None:
         super().__init__(workers, cache)
-        self._retry_wait, self._submitted = retry_wait, 0
+        self._retry_wait, self._server_stays, self._submitted = retry_wait, server_stays, 0
 
     def __exit__(self, *details: object) -> None:
         super().__exit__(*details)
-        self._wait_for_records()
+        if not self._server_stays:
+            self._wait_for_records()
 
     def warn(self, message: str) -> None:
         progress.warning("%s", message)

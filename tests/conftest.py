@@ -84,7 +84,7 @@ def prefect_api(template):
 
     from imfcast.servers.prefect_server import local_server
 
-    with local_server(template) as (url, wait):
+    with local_server(template, batch=3) as (url, wait):
         wait()
         yield url
         EventsWorker.drain_all(5)

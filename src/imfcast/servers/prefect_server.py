@@ -15,6 +15,10 @@ from imfcast.servers.prefect_database import prepared
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import is_same_server, served
 
+# How many events the server records at once; a task has three. A large batch halves its work, but the last one waits
+# for the next whole second. That is a long time for a forecast, which has few tasks.
+_ONE_TASK, _MANY_TASKS = 3, 300
+
 
 @contextmanager
 def prefect_session(workspace: Workspace, flow_module: str) -> Iterator[None]:
@@ -23,7 +27,8 @@ def prefect_session(workspace: Workspace, flow_module: str) -> Iterator[None]:
         running = served(workspace)
         url, wait = users_api_url() or running.prefect_api, None
         if url is None:
-            url, wait = exits.enter_context(local_server(workspace))
+            batch = _ONE_TASK if flow_module.endswith(".forecast") else _MANY_TASKS
+            url, wait = exits.enter_context(local_server(workspace, batch=batch))
             token: str | None = token_of(password_of(workspace))
         else:
             token = running.token if is_same_server(url, running.prefect_api) else None
@@ -74,13 +79,18 @@ def users_api_url() -> str | None:
 
 @contextmanager
 def local_server(
-    workspace: Workspace, port: int = 0, temporary: bool = True, died: Callable[[Path], None] | None = None
+    workspace: Workspace,
+    port: int = 0,
+    temporary: bool = True,
+    died: Callable[[Path], None] | None = None,
+    batch: int = _MANY_TASKS,
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """The API's URL at once, and a function that waits until it answers, so that the caller can work meanwhile."""
     with ExitStack() as exits:
         starting = exits.enter_context(ExitStack())
         migrate = starting.enter_context(prepared(workspace.prefect_database))
-        kind, variables = "temporary" if temporary else "prefect", _variables(workspace, migrate, temporary)
+        kind = "temporary" if temporary else "prefect"
+        variables = _variables(workspace, migrate, temporary, batch)
         server = exits.enter_context(
             child_server(kind, port, workspace.prefect, password_of(workspace), variables)
         )
@@ -94,7 +104,7 @@ def local_server(
         yield f"{server.url}/api", wait
 
 
-def _variables(workspace: Workspace, migrate: bool, temporary: bool) -> dict[str, str]:
+def _variables(workspace: Workspace, migrate: bool, temporary: bool, batch: int) -> dict[str, str]:
     return {
         "PREFECT_HOME": str(workspace.prefect),
         "PREFECT_PROFILES_PATH": str(workspace.prefect / "profiles.toml"),
@@ -107,10 +117,9 @@ def _variables(workspace: Workspace, migrate: bool, temporary: bool) -> dict[str
         "PREFECT_SERVER_UI_ENABLED": str(not temporary),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
         "PREFECT_SERVER_UI_API_URL": "/api",
-        # A task has three events, so a batch is full when the last task ends. The interval is cut to whole
-        # seconds, and less than one would keep a core busy.
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "3",
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "3",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": str(batch),
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": str(batch),
+        # It is cut to whole seconds, and less than one would keep a core busy.
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
