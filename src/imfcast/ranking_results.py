@@ -42,9 +42,8 @@ class RankingBacktest:
     years: pd.DataFrame  # the same by year
     days: pd.DataFrame  # as `simulate` gives them, by model, the baselines included
     performance: pd.DataFrame  # by model, against the index and the equally weighted members
-    ablation: (
-        pd.DataFrame
-    )  # of the first model: what each member adds, and if asked, its PCA and decomposition
+    # Of the first model: what each member adds, and if asked, its PCA and decomposition.
+    ablation: pd.DataFrame
     coverage: Notice
     notices: tuple[Notice, ...]
 

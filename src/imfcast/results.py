@@ -54,9 +54,8 @@ class Backtest:
     ablation: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `ablation` gives it
     components: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `component_scores` gives them
     component_forecasts: pd.DataFrame = field(default_factory=pd.DataFrame)
-    value_at_risk: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # of the holdings, as `score_risk` gives it
+    # Of the holdings, as `score_risk` gives it.
+    value_at_risk: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ class Reproduction:
     explained: Floats  # the variance share of every principal component
     kept: int
     predictions: pd.DataFrame  # by case, seed and date: reference, forecast, actual
-    mode_predictions: (
-        pd.DataFrame
-    )  # real series, first seed; by split, model, component and date: forecast, actual
+    # Real series, first seed; by split, model, component and date: forecast, actual.
+    mode_predictions: pd.DataFrame
     scores: pd.DataFrame  # by case, as `paper_scores` gives them
     claims: tuple[Claim, ...]
     modifications: tuple[Notice, ...]  # empty for the paper's own experiment

@@ -37,11 +37,12 @@ def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_
     first_seed = table[~table.model.str.startswith("seed 1: ")].reset_index(drop=True)
     pd.testing.assert_frame_equal(result.table, first_seed, check_exact=True)
     stages = stages_of(saved.mlflow_run)
+    # The baselines have their own features.
     assert (stages["features"], stages["gather"], stages["pca"]) == (
         2,
         1,
         2,
-    )  # the baselines have their own features
+    )
     assert stages["train"] == 2 * 2 * 2 * 3  # models, seeds, folds, components
     assert set(result.seeds.model) == {"pca-iceemdan-lstm", "wide"}
     assert (result.seeds.sd[result.seeds.step == 1] > 0).all()

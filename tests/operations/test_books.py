@@ -41,9 +41,8 @@ def test_the_book_is_published_once_an_evening_and_scored_across_a_late_bar_and_
     assert rows.groupby("book")["counted"].all().tolist() == [True, False, True, True]
     scored = rows.query("counted and model == 'paths' and level == 0.95").dropna(subset="actual")
     right = [lost(FIRST, FIRST + 1), lost(FIRST, FIRST + 2), lost(FIRST + 1, FIRST + 2)]
-    assert scored["actual"].tolist() == pytest.approx(
-        right, abs=6
-    )  # the split's price is rounded to the cent
+    # The split's price is rounded to the cent.
+    assert scored["actual"].tolist() == pytest.approx(right, abs=6)
     assert desk.track_record.replaced_outcomes()["new"].tolist() == pytest.approx(right[:1])
     history = history_at(desk.track_record, at(FIRST + 2))
     assert set(history.book_scores["model"]) == {"paths", "historical simulation", "RiskMetrics"}

@@ -193,9 +193,8 @@ def test_the_backtests_form_is_short_takes_models_with_commas_and_its_table_fits
         shown.locator("table, img, a").first.wait_for()
         assert shown.evaluate("box => box.scrollWidth <= box.clientWidth"), artifact["key"]
         assert "base64" not in page.inner_text("main")
-    with pytest.raises(
-        httpx.HTTPStatusError, match="409"
-    ):  # the settings that the form hides are still checked
+    # The settings that the form hides are still checked.
+    with pytest.raises(httpx.HTTPStatusError, match="409"):
         serving.ask(f"deployments/{deployment}/create_flow_run", parameters={"settings": {"seed": -1}})
 
 

@@ -156,7 +156,7 @@ def fit_baseline(kind: str, data: TrainingSet, recipe: Recipe) -> Baseline:
     parameters, state, close_shape, regression = np.empty(0), 0.0, None, None
     moves: dict[str, Floats] = {target: outcomes.moves(target) for target in ("close", *recipe.target)}
     if kind == "regression":
-        regression = fit_regression(panel, data.rows, tuple(map(column_of, recipe.extras)), moves)
+        regression = fit_regression(data, tuple(map(column_of, recipe.extras)), list(moves))
         kind = "range"
     with _fitting:
         if kind == "range":

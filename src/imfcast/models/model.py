@@ -35,9 +35,8 @@ class TrainingSet:
     train_end: date
     stop_end: date
     cutoff: date
-    older: Ints = field(
-        default_factory=lambda: np.empty(0, np.int64)
-    )  # rows that only the intervals learn from
+    # Earlier rows, from which only the regression and the intervals learn.
+    older: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def until(self, day: date) -> "TrainingSet":
         """The targets that arrive later go with the bars, which embargoes them."""

@@ -35,7 +35,8 @@ class BaselineModel(Model):
         self.bars_to_fit = self.bars_to_predict = MIN_BARS
         # The rows before an origin that predicting from it reads. GARCH and ARIMA replay all since their fit.
         self.lead = recipe.training.origins
-        self.older = 0  # bars before a fit's origins that its intervals learn from too
+        # Bars before a fit's origins, from which the regression and the learned intervals learn too.
+        self.older = recipe.training.origins if recipe.model == "regression" else 0
 
     def identity(self, stage: str) -> object:
         return None if stage == "features" else self.recipe
@@ -87,11 +88,10 @@ class ComponentModel(BaselineModel):
         self.lead, self.jobs = recipe.lead, recipe.networks
         self.baseline = "regression" if recipe.extras else "range"
         self.decomposer = Decomposer.of(method, recipe.decomposition, recipe.lead + 1) if method else None
-        self.older = recipe.training.origins if recipe.training.intervals == "learned" else 0
+        self.older = recipe.training.origins if recipe.extras or recipe.training.intervals == "learned" else 0
         self.bars_to_fit = window + _MIN_ORIGINS
-        self._first_origin = (
-            MIN_BARS if recipe.pooled else window
-        )  # only a pool takes windows that are not full
+        # Only a pool takes windows that are not full.
+        self._first_origin = MIN_BARS if recipe.pooled else window
         self.bars_to_predict = max(MIN_BARS, self._first_origin, recipe.lead + 1)
 
     def identity(self, stage: str) -> object:
@@ -126,9 +126,8 @@ class ComponentModel(BaselineModel):
         return fit_projection(features, data.panel.columns["features"], variance, len(self.recipe.extras))
 
     def train(self, job: str, data: TrainingSet, projection: Projection) -> Network:
-        from imfcast.models.training import (
-            train,  # torch takes seconds to import, and a repeat run needs none
-        )
+        # torch takes seconds to import, and a repeat run needs none.
+        from imfcast.models.training import train
 
         return train(components.training_job(self.decomposed(data), job, self.recipe, projection))
 

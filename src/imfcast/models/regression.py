@@ -1,14 +1,17 @@
 """The direct path from the extra inputs to the forecast: a ridge regression of each target's move on them.
 
 It reads each extra today and the day before, and the symbol's own return: part of New York's move only repeats
-what Shanghai did that day.
+what Shanghai did that day. It also reads where the close lay in the day's range, which the next open partly undoes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from imfcast.arrays import Floats, Ints, Mask, times
+from imfcast.models.model import TrainingSet
+from imfcast.panel.outcomes import Outcomes
 from imfcast.panel.panel import Panel
 
 _RIDGE = 10.0
@@ -27,30 +30,35 @@ class Regression:
         return times(self._standardised(_inputs(panel, rows, self.columns)), self.slopes[target])
 
     def observed(self, panel: Panel, rows: Ints) -> Mask:
-        return np.asarray(np.all([np.isfinite(panel.quoted(name, rows)) for name in self.columns], axis=0))
+        return _observed(panel, rows, self.columns)
 
     def _standardised(self, inputs: Floats) -> Floats:
         """A missing value counts as the mean."""
         return np.asarray(np.nan_to_num((inputs - self.mean) / self.scale).clip(-_CLIP, _CLIP))
 
 
+def _observed(panel: Panel, rows: Ints, columns: tuple[str, ...]) -> Mask:
+    return np.asarray(np.all([np.isfinite(panel.quoted(name, rows)) for name in columns], axis=0))
+
+
 def _inputs(panel: Panel, rows: Ints, columns: tuple[str, ...]) -> Floats:
     extras = [panel.quoted(name, days) for days in (rows, panel.previous[rows]) for name in columns]
-    return np.column_stack([*extras, panel.inputs["return"][rows]])
+    close, high, low = (np.log(panel.quoted(name, rows)) for name in ("close", "high", "low"))
+    return np.column_stack([*extras, panel.inputs["return"][rows], close - (high + low) / 2])
 
 
-def fit_regression(
-    panel: Panel, rows: Ints, columns: tuple[str, ...], moves: dict[str, Floats]
-) -> Regression:
-    """`moves` are by target, (row, step). Days count by the inverse of their variance."""
+def fit_regression(data: TrainingSet, columns: tuple[str, ...], targets: Sequence[str]) -> Regression:
+    """Days count by the inverse of their volatility: its square would leave too little of the days that matter."""
+    panel = data.panel
+    rows = np.union1d(data.older[_observed(panel, data.older, columns)], data.rows)
     inputs = np.ma.masked_invalid(_inputs(panel, rows, columns))
     deviation = inputs.std(axis=0).filled(0)
     model = Regression(columns, inputs.mean(axis=0).filled(0), np.where(deviation > 0, deviation, np.inf), {})
     volatility = panel.inputs["volatility"][rows, None].astype(float)
-    weights, symbols = volatility.mean() / volatility, len(np.unique(panel.column[rows]))
-    x = model._standardised(inputs.data) * weights
-    for target, values in moves.items():
-        steps = enumerate((values * weights).T, 1)
+    weights, symbols = np.sqrt(volatility.mean() / volatility), len(np.unique(panel.column[rows]))
+    x, outcomes = model._standardised(inputs.data) * weights, Outcomes(panel, rows)
+    for target in targets:
+        steps = enumerate((outcomes.moves(target) * weights).T, 1)
         model.slopes[target] = np.column_stack([_slopes(x, y, step * np.sqrt(symbols)) for step, y in steps])
     return model
 

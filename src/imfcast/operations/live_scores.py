@@ -31,12 +31,10 @@ class History:
     latest: pd.DataFrame  # each symbol's rows from its last origin, for the days that are not over
     digest: Digest
     notices: tuple[Notice, ...]
-    corrections: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # the corrected bars, then the replaced outcomes
-    list_scores: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # of the live lists, as `score_ranks` gives them
+    # The corrected bars, then the replaced outcomes.
+    corrections: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # Of the live lists, as `score_ranks` gives them.
+    list_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
     book_rows: pd.DataFrame = field(default_factory=pd.DataFrame)  # every published figure of the holdings
     book_scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # as `score_risk` gives them
 

@@ -46,9 +46,8 @@ class Status:
     checked: datetime | None = None
     watchlist: tuple[str, ...] = ()
     symbols: dict[str, Watched] = field(default_factory=dict)  # with those that have left
-    failures: dict[str, Notice] = field(
-        default_factory=dict
-    )  # by symbol, file or service: what followed its name
+    # By symbol, file or service: what followed its name.
+    failures: dict[str, Notice] = field(default_factory=dict)
     held_back: tuple[str, ...] = ()
     universe: str | None = None
 

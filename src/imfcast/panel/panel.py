@@ -29,9 +29,8 @@ class Panel:
     member: Mask  # (date, symbol): where a model may learn and forecast. Other bars only warm its inputs up.
     traded: Mask  # (date, symbol)
     inputs: dict[str, NDArray[Any]] = field(default_factory=dict)  # (row, ...)
-    columns: dict[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # by input, the names of its second axis
+    # By input, the names of its second axis.
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.day)

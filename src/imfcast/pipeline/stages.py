@@ -110,6 +110,6 @@ decompose = Stage(
 gather = Stage("gather", _gather, "Decomposing a window for each day", lookup=None)
 pca = Stage("pca", _project, "Fitting the PCA", 1, ("scikit-learn",))
 train = Stage("train", _train, "Training a network for each component", 1, ("torch", "lightgbm"))
-combine = Stage("combine", _combine, "Combining the components", 1, ("scipy", "arch", "statsmodels"))
+combine = Stage("combine", _combine, "Combining the components", 2, ("scipy", "arch", "statsmodels"))
 score = Stage("score", _score, "Scoring on held-out days", 1, ("scipy",))
 predict = Stage("predict", _predict, "Forecasting", 1)

@@ -30,9 +30,8 @@ def prepared(database: Path) -> Iterator[bool]:
         if database.exists() and made_by != "" and (damage := _damage(database)):
             _set_aside(database, damage)
         if not database.exists() or made_by == "":
-            stamp.write_text(
-                made_by := ""
-            )  # says that it is being made: one that was cut short holds nothing
+            # Says that it is being made: one that was cut short holds nothing.
+            stamp.write_text(made_by := "")
             for leftover in folder.glob(f"{database.name}*"):
                 leftover.unlink()
         if made_by == version("prefect"):

@@ -36,10 +36,8 @@ def _app(kind: str) -> Any:
 
 
 def _serve(kind: str, port: int, parent: int) -> None:
-    for stop in (
-        signal.SIGINT,
-        signal.SIGTERM,
-    ):  # sent to the whole group, while the parent has a state to record
+    # Sent to the whole group, while the parent has a state to record.
+    for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_follow, args=(psutil.Process(parent),), daemon=True).start()
     listener = socket.create_server(("127.0.0.1", port))
