@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from prefect.context import FlowRunContext
-from prefect.runtime import deployment, flow_run
 from prefect.settings import get_current_settings
 
 from imfcast.data.sources.tushare import require_own_address
@@ -31,11 +30,14 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
     """Inside a flow that has FLOW_OPTIONS."""
     workspace, now, context = open_workspace(), now or datetime.now().astimezone(), FlowRunContext.get()
     assert context is not None and isinstance(context.task_runner, ChosenTaskRunner)
-    if deployment.id:  # started by whoever may use the server, and not by this machine's user
+    assert context.flow_run is not None
+    if (
+        context.flow_run.deployment_id
+    ):  # started by whoever may use the server, and not by this machine's user
         config = workspace.config if workspace.config.is_file() else None
         require_own_address(settings.data, lambda: load_settings(config).data)
     cache = Cache(workspace.cache)
-    tags = version_tags() | {"command": command, "prefect.flow_run": str(flow_run.id)}
+    tags = version_tags() | {"command": command, "prefect.flow_run": str(context.flow_run.id)}
     workers = context.task_runner.start(settings.runner)
     is_served = is_same_server(get_current_settings().api.url or "", served(workspace).prefect_api)
     with TaskSubmitter(workers, cache, settings.data.retry_wait, is_served) as runner:

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from loopback.market import Market
 from loopback.tushare import TushareServer
+from prefect.client.orchestration import get_client
+from prefect.flow_engine import run_flow
 from synthetic import QUICK, autoregressive
 
 import imfcast
@@ -191,16 +193,21 @@ def test_an_old_file_says_its_age_and_its_report_dates_the_forecast(workspace, f
 
 
 def test_a_deployments_run_cannot_send_the_token_elsewhere(workspace, monkeypatch):
-    monkeypatch.setenv("PREFECT__RUNTIME__DEPLOYMENT__ID", "any")
+    def deployed(settings):
+        with get_client(sync_client=True) as client:
+            deployment = client.create_deployment(client.create_flow(forecast), "by-form")
+            started = client.create_flow_run_from_deployment(deployment)
+        return run_flow(forecast, started, {"settings": settings})
+
     with TushareServer(Market({"600000.SH": BARS})) as server:
         monkeypatch.setenv("TUSHARE_TOKEN", server.token)
         data = server.settings | {"source": "tushare"}
         settings = imfcast.Settings(watchlist=["600000.SH"], model="range", data=data)
         with pytest.raises(imfcast.SettingsError, match=r"cannot choose data\.tushare_url"):
-            forecast(settings)
+            deployed(settings)
         assert server.calls == []
         workspace.config.write_text(f'data.tushare_url = "{server.url}"')
-        assert forecast(settings)[0][0].series.source == "tushare"
+        assert deployed(settings)[0][0].series.source == "tushare"
 
 
 def test_touches_and_holdings_reach_the_folder_and_the_report_with_the_numbers_of_the_api(workspace, file):

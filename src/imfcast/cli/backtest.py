@@ -60,7 +60,8 @@ def backtest(
     config = config if series else config_or_default(config)
     settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})
     running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest)
-    with running.flow_session("imfcast.flows.backtest"):
+    trains = any(settings.recipe(model).networks for model in backtest_models(settings))
+    with running.flow_session("imfcast.flows.backtest", trains):
         from imfcast.flows.backtest import backtest as flow
 
         result, saved = flow(settings)

@@ -32,7 +32,7 @@ def daily(
             raise SettingsError(
                 "No series was given. Name one, or write a watchlist with `imfcast init SERIES`."
             )
-        with running.flow_session("imfcast.flows.daily"):
+        with running.flow_session("imfcast.flows.daily", trains=bool(settings.recipe().networks)):
             from imfcast.flows.daily import daily as flow
 
             # A config's `morning` is for the other commands: the evening reads the same config.

@@ -40,7 +40,7 @@ def reproduce(
     chosen = paper_of(settings)
     source = settings.model_copy(update={"watchlist": (settings.reproduce.series or chosen.symbol,)})
     running.check_early(source, [], chosen.end, lambda pool, *_: study_period(pool, chosen))
-    with running.flow_session("imfcast.flows.reproduce"):
+    with running.flow_session("imfcast.flows.reproduce", trains=True):
         from imfcast.flows.reproduce import reproduce as flow
 
         result, saved = flow(settings)

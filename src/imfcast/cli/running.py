@@ -48,13 +48,13 @@ def check_early(
 
 
 @contextmanager
-def flow_session(flow_module: str) -> Iterator[None]:
-    """Import the flow's module inside this block, not before it."""
+def flow_session(flow_module: str, trains: bool = False) -> Iterator[None]:
+    """Import the flow's module inside this block, not before it. `trains`: it is sure to need torch."""
     exit_soon_after_ctrl_c()
     workspace = open_workspace()
     configure(workspace)
     print("Starting Prefect", file=sys.stderr)
-    with prefect_session(workspace, flow_module):
+    with prefect_session(workspace, flow_module, trains):
         progress = logging.getLogger("imfcast.progress")
         progress.setLevel(logging.INFO)
         progress.addHandler(logging.StreamHandler(sys.stderr))

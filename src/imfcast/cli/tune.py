@@ -43,7 +43,7 @@ def tune(
     config = config if series else config_or_default(config)
     settings = read_settings("tune", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_tuning)
-    with running.flow_session("imfcast.flows.tune"):
+    with running.flow_session("imfcast.flows.tune", trains=True):
         from imfcast.flows.tune import tune as flow
 
         result, saved = flow(settings)

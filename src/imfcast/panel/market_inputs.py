@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+import scipy  # which loads each of its parts on first use
 
 from imfcast.arrays import Floats, Floats32, Ints, Mask
 from imfcast.data.instrument import PRICES
@@ -35,7 +35,9 @@ def _mean(values: Floats, window: int) -> Floats:
 
 
 def _highest(values: Floats, window: int) -> Floats:
-    return np.asarray(maximum_filter1d(values, window, origin=(window - 1) // 2, mode="nearest"))
+    return np.asarray(
+        scipy.ndimage.maximum_filter1d(values, window, origin=(window - 1) // 2, mode="nearest")
+    )
 
 
 def _lag(values: Floats, bars: int = 1) -> Floats:

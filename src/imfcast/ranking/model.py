@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import isotonic_regression
+import scipy  # which loads each of its parts on first use
 
 from imfcast.arrays import Floats, Ints
 from imfcast.decomposition.windows import Decomposer
@@ -157,5 +157,5 @@ def _calibrated(panel: Panel, rows: Ints, scores: Floats) -> tuple[HeldOut, Floa
         {"score": scores, "excess": gains - gains.groupby(cells[0]).transform("mean")}
     ).dropna()
     tenths = known.groupby(np.ceil(_LEVELS * known["score"].rank(pct=True))).mean()
-    earned = isotonic_regression(tenths["excess"].to_numpy()).x if len(tenths) else np.empty(0)
+    earned = scipy.optimize.isotonic_regression(tenths["excess"].to_numpy()).x if len(tenths) else np.empty(0)
     return HeldOut(days.dates, days.symbols, grid), tenths["score"].to_numpy(), earned

@@ -4,7 +4,7 @@ import gc
 import importlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,27 @@ from imfcast.servers.prefect_database import prepared
 from imfcast.workspace.home import Workspace
 from imfcast.workspace.serving import is_same_server, served
 
-# How many events the server records at once; a task has three. A large batch halves its work, but the last one waits
+# How many events the server records together; a task has three. A large batch halves its work, but the last one waits
 # for the next whole second. That is a long time for a forecast, which has few tasks.
-_ONE_TASK, _MANY_TASKS = 3, 300
+_AT_ONCE, _MANY_TASKS = 1, 300
 
 
 @contextmanager
-def prefect_session(workspace: Workspace, flow_module: str) -> Iterator[None]:
+def prefect_session(workspace: Workspace, flow_module: str, trains: bool = False) -> Iterator[None]:
     """Point Prefect at the user's server, or `imfcast serve`'s, or a temporary one that starts during the import."""
     with ExitStack() as exits:
         running = served(workspace)
         url, wait = users_api_url() or running.prefect_api, None
         if url is None:
-            batch = _ONE_TASK if flow_module.endswith(".forecast") else _MANY_TASKS
+            batch = _AT_ONCE if flow_module.endswith(".forecast") else _MANY_TASKS
             url, wait = exits.enter_context(local_server(workspace, batch=batch))
             token: str | None = token_of(password_of(workspace))
         else:
             token = running.token if is_same_server(url, running.prefect_api) else None
         gc.disable()  # collections take a quarter of the imports' time, and find nothing
         importlib.import_module(flow_module)
+        if wait:
+            _warm_up(workspace, trains)
         gc.freeze()
         gc.enable()
         from prefect.events.worker import EventsWorker
@@ -43,6 +45,16 @@ def prefect_session(workspace: Workspace, flow_module: str) -> Iterator[None]:
         exits.callback(APILogHandler().flush)
         exits.callback(EventsWorker.drain_all, 5)
         yield
+
+
+def _warm_up(workspace: Workspace, trains: bool) -> None:
+    """Load what the run will need, in the seconds that the server still takes to start."""
+    from imfcast.tracking.store import Store
+
+    with suppress(Exception):  # the run meets the same trouble, and reports it
+        Store(workspace)
+    if trains:
+        importlib.import_module("imfcast.models.training")
 
 
 @contextmanager
