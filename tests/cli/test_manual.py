@@ -29,7 +29,7 @@ def commands(page):
 
 def test_both_readmes_give_the_same_commands_and_output():
     assert commands("README.md") == commands("README.zh.md")
-    assert blocks("README.md", "(?:bat|text)") == blocks("README.zh.md", "(?:bat|text)")
+    assert blocks("README.md", "(?:bash|bat|text)") == blocks("README.zh.md", "(?:bash|bat|text)")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses make")
