@@ -118,7 +118,8 @@ def test_a_forecast_sees_new_york_up_to_its_own_moment_and_no_further(settings, 
     plain = forecast("2030-01-01")
     assert set(plain.target) == ({"open", "close"} if morning else {"close"})
     pd.testing.assert_frame_equal(forecast(first_unseen), plain, check_exact=True)
-    assert not forecast(NEW_YORK.index[NEW_YORK.index < first_unseen][-1]).equals(plain)
+    if morning:  # what an evening knows of New York says nothing, and may get no slope at all
+        assert not forecast(NEW_YORK.index[NEW_YORK.index < first_unseen][-1]).equals(plain)
 
 
 def test_a_morning_without_an_overnight_series_is_refused():
