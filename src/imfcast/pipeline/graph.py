@@ -7,7 +7,7 @@ ingest -+-> features -> pca ---------------+-> train imf1    -+
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -19,7 +19,7 @@ from imfcast.panel.panel import Panel
 from imfcast.pipeline import stages
 from imfcast.pipeline.plan import AnyPlan
 from imfcast.pipeline.requirements import slow_method_warning
-from imfcast.pipeline.runner import Keyed, Node, Runner, progress
+from imfcast.pipeline.runner import Keyed, Node, Runner, Stage, progress
 from imfcast.workspace.records import fingerprint
 
 T = TypeVar("T")
@@ -52,7 +52,9 @@ class Fit:
 def prepare(runner: Runner, plan: AnyPlan) -> Prepared:
     model, panel, name = plan.model, plan.panel(), plan.subject
     inputs = _keyed(model, "features"), Keyed(panel, fingerprint(panel))
-    features = runner.submit(stages.features, name, *inputs, after=runner.sources_of(panel.symbols))
+    features = runner.submit(
+        _stage(stages.features, plan), name, *inputs, after=runner.sources_of(panel.symbols)
+    )
     if model.decomposer is None:
         return Prepared(plan, features, None)
     origins, batches = model.origins(panel), []
@@ -89,7 +91,7 @@ def predict(runner: Runner, prepared: Prepared, fold: Fold, fitted: Any) -> Node
     """`fitted` is a fit's future, or a model that was stored."""
     plan = prepared.plan
     return runner.submit(
-        stages.predict, _name(plan, fold), *prepared.inputs("predict"), fold, fitted, plan.label
+        _stage(stages.predict, plan), _name(plan, fold), *prepared.inputs("predict"), fold, fitted, plan.label
     )
 
 
@@ -97,6 +99,11 @@ def score_held_out(runner: Runner, found: Fit) -> Node[pd.DataFrame]:
     plan = found.prepared.plan
     inputs = (*found.prepared.inputs("score"), plan.known_until(found.fold), found.fitted, plan.label)
     return runner.submit(stages.score, f"{plan.subject} {plan.label}", *inputs)
+
+
+def _stage(stage: Stage[T], plan: AnyPlan) -> Stage[T]:
+    """A stored model's last day is asked for once, and is computed sooner than it is stored."""
+    return stage if plan.refits else replace(stage, lookup=None)
 
 
 def _keyed(model: Model, stage: str) -> Keyed:
