@@ -10,6 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback.market import PRICES, walk
@@ -296,16 +297,33 @@ def test_a_stray_cell_is_read_past_or_refused_by_the_limit_on_cells(read):
         read(workbook(CA1048576="note"))
 
 
-def test_an_xls_whose_sectors_form_a_loop_is_refused_before_it_is_followed():
-    def compound_file(*links):
-        words = np.full((5, 128), 2**32 - 1, "<u4")
-        words[0, 19], words[1, : len(links)] = 0, links
-        return words.tobytes()
+def saved_as_xls(table, **cells):
+    book, as_date = xlwt.Workbook(), xlwt.easyxf(num_format_str="YYYY-MM-DD")
+    page = book.add_sheet("bars")
+    for column, name in enumerate(["date", *table]):
+        page.write(0, column, name)
+    for row, (day, *values) in enumerate(table.itertuples(), 1):
+        page.write(row, 0, day.date(), as_date)
+        for column, value in enumerate(values, 1):
+            page.write(row, column, value)
+    for text, place in cells.items():
+        page.write(*place, text)
+    book.save(data := io.BytesIO())
+    return data.getvalue()
 
-    end = 2**32 - 2
-    sizes.require_finite_chains("a.xls", compound_file(end - 1, 3, end, 2))
+
+def test_an_xls_is_read_past_a_cell_in_its_furthest_corner(read):
+    assert_same(read(saved_as_xls(BARS)))
+    assert_same(read(saved_as_xls(BARS, note=(65535, 255))))
+
+
+def test_an_xls_that_states_a_huge_size_or_whose_sectors_loop_does_not_take_the_memory(read):
+    clean = saved_as_xls(BARS)
+    size = clean.index(b"\x00\x02\x0e\x00") + 8  # in the sheet's DIMENSIONS record, its last row
+    assert_same(read(clean[:size] + b"\xff\xff\xff\x7f" + clean[size + 4 :]))
+    links = 512 * (1 + int.from_bytes(clean[76:80], "little"))
     with pytest.raises(DataError, match="is damaged"):
-        sizes.require_finite_chains("a.xls", compound_file(end - 1, 3, 1, 2))
+        read(clean[:links] + bytes(4) + clean[links + 4 :])
 
 
 def test_trailing_delimiters_are_no_columns(read):
@@ -316,8 +334,8 @@ def test_trailing_delimiters_are_no_columns(read):
 
 @pytest.mark.parametrize(
     "clean",
-    [BARS.to_csv(header=False).encode(), BARS.to_parquet(), saved_as_xlsx(BARS)],
-    ids=["headerless", "parquet", "xlsx"],
+    [BARS.to_csv(header=False).encode(), BARS.to_parquet(), saved_as_xlsx(BARS), saved_as_xls(BARS)],
+    ids=["headerless", "parquet", "xlsx", "xls"],
 )
 def test_a_mutated_file_is_read_or_refused(read, clean):
     draw, refused = random.Random(0), 0

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -19,6 +19,7 @@ from imfcast.errors import DataError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet")
 _HEADER_WITHIN = 60
+_LAST_SERIAL_DATE = 2_958_466  # the year 10000, in Excel's days
 _DELIMITERS = "\t;,| "
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*[\[{]|\{\s*\")")
 _VALUE = re.compile(r"[-+]?\d[\d\s.,:/-]*")
@@ -80,9 +81,8 @@ def read_sheet(path: Path, chosen: Mapping[Role, str], limits: sizes.Limits = si
         )
     except (DataError, KeyboardInterrupt, SystemExit):
         raise
-    except (
-        BaseException
-    ) as error:  # the readers have no base class in common, and a panic in Rust is no Exception
+    # The readers have no base class in common, and a panic in Rust is no Exception.
+    except BaseException as error:
         raise DataError(
             f"{path.name} is damaged, or not a workbook or Parquet file. Export it again."
         ) from error
@@ -113,34 +113,48 @@ def _from_parquet(path: Path, data: bytes, limits: sizes.Limits) -> Sheet:
     return from_dataframe(pd.read_parquet(io.BytesIO(data)), path.name)
 
 
-def _pages(path: Path, data: bytes) -> Iterator[tuple[str, list[Row]]]:
+def _xlsx_pages(name: str, data: bytes) -> Iterator[tuple[str, Iterable[Row]]]:
     from python_calamine import CalamineWorkbook
 
-    sizes.require_readable(path)
-    if data.startswith(b"PK"):
-        sizes.require_small_workbook(path.name, data)
-    else:
-        sizes.require_finite_chains(path.name, data)
+    sizes.require_small_workbook(name, data)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    for name in book.sheet_names:
-        page = book.get_sheet_by_name(name)
+    for tab in book.sheet_names:
+        page = book.get_sheet_by_name(tab)
         last_row, last_column = page.end or (0, 0)
-        sizes.require_table(path.name, last_row + 1, last_column + 1)
-        rows = page.to_python(skip_empty_area=False)
-        # A workbook holds every number as a float, codes included.
-        yield (
-            name,
-            [
-                []
-                if row.count("") == len(row)
-                else [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
-                for row in rows
-            ],
-        )
+        sizes.require_table(name, last_row + 1, last_column + 1)
+        yield tab, page.to_python(skip_empty_area=False)
+
+
+def _xls_pages(name: str, data: bytes) -> Iterator[tuple[str, Iterable[Row]]]:
+    """By xlrd, since calamine allocates whatever size a damaged file states, and aborts the process."""
+    import xlrd
+
+    def value(cell: xlrd.sheet.Cell) -> Any:
+        if cell.ctype == xlrd.XL_CELL_DATE and 1 <= cell.value < _LAST_SERIAL_DATE:
+            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            return bool(cell.value)
+        return "" if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
+
+    lenient = {"ragged_rows": True, "ignore_workbook_corruption": True, "logfile": io.StringIO()}
+    book, cells = xlrd.open_workbook(file_contents=data, on_demand=True, **lenient), 0
+    for page in book:
+        cells += sum(map(page.row_len, range(page.nrows)))
+        sizes.require_cells(name, cells)
+        yield page.name, ([*map(value, row)] for row in page)
+
+
+def _trimmed(row: Row) -> Row:
+    """A workbook holds every number as a float, codes included."""
+    if row.count("") == len(row):
+        return []
+    return [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
 
 
 def _from_workbook(path: Path, data: bytes, chosen: Mapping[Role, str]) -> Sheet:
-    pages = dict(_pages(path, data))
+    sizes.require_readable(path)
+    read = _xlsx_pages if data.startswith(b"PK") else _xls_pages
+    pages = {tab: [*map(_trimmed, rows)] for tab, rows in read(path.name, data)}
     headers = {name: _header(rows, chosen) for name, rows in pages.items()}
     with_bars = [name for name in pages if "close" in roles_of(_texts(pages[name], headers[name][1]), chosen)]
     if len(with_bars) > 1:

@@ -6,8 +6,6 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from imfcast.errors import DataError
 
 
@@ -87,21 +85,3 @@ def _extent(sheet: bytes) -> tuple[int, int]:
             column = 26 * column + letter % 32
         rows, columns = max(rows, int(number or row)), max(columns, column)
     return rows, columns
-
-
-def require_finite_chains(name: str, data: bytes) -> None:
-    """An xls file is chains of sectors. Its reader follows a damaged chain that loops until memory runs out."""
-    header = np.frombuffer(data, "<u4", 128)
-    size = 4096 if data[30] == 12 else 512
-    sectors = np.frombuffer(data + bytes(-len(data) % size), "<u4").reshape(-1, size // 4)[1:]
-    count, tables, following = len(sectors), [header[19:]], header[17]
-    while following < count and len(tables) <= count:
-        tables.append(sectors[following, :-1])
-        following = sectors[following, -1]
-    places = np.concatenate(tables)
-    links = sectors[places[places < count][:count]].ravel()[:count]
-    ends = np.append(np.minimum(links, len(links)), len(links))
-    for _ in range(count.bit_length()):
-        ends = ends[ends]
-    if following < count or (ends < len(links)).any():
-        raise DataError(f"{name} is damaged. Export it again.")
