@@ -7,10 +7,9 @@ from tempfile import TemporaryDirectory
 
 from launching import IMFCAST, MARKET, measured
 
-from imfcast.servers.access import USER, password_of, token_of
+from imfcast.servers.access import USER, Addresses, password_of, serving, token_of
 from imfcast.servers.prefect_server import local_server
 from imfcast.workspace.home import Workspace
-from imfcast.workspace.serving import Addresses, serving
 
 _TRIVIAL = [
     sys.executable,

@@ -16,9 +16,8 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # spinning thr
 
 import psutil
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from joblib import cpu_count
 from launching import MARKET, ROOT
-
-from imfcast.cores import core_count
 
 PARTS = {
     "decomposition": "decomposition.measure",
@@ -43,9 +42,7 @@ def hardware() -> str:
     )
     processor = names[0].partition(":")[2].strip() if names else platform.processor()
     memory = psutil.virtual_memory().total / 2**30
-    return (
-        f"{core_count()} cores of {processor} ({platform.machine()}), {memory:.0f} GiB, {platform.system()}"
-    )
+    return f"{cpu_count()} cores of {processor} ({platform.machine()}), {memory:.0f} GiB, {platform.system()}"
 
 
 def write_page() -> None:

@@ -1,4 +1,4 @@
-"""Registering the deployments, and running what is scheduled or asked for in the UI."""
+"""The deployments of `imfcast serve`: registering them, and running what is scheduled or asked for in the UI."""
 
 import signal
 from collections.abc import Callable
@@ -6,18 +6,31 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from prefect import Flow
 from prefect.client.orchestration import PrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
+from prefect.schedules import Cron
 from prefect.states import Crashed
+from prefect.types.entrypoint import EntrypointType
 
-from imfcast.deployments.catalogue import FORMS, daily_deployment, form_deployment, morning_deployment
+from imfcast import __version__
+from imfcast.deployments.forms import Schema, form_schema, form_values
 from imfcast.errors import ServiceError
+from imfcast.flows.backtest import backtest
+from imfcast.flows.daily import daily
+from imfcast.flows.forecast import forecast
+from imfcast.flows.rank import backtest_universe, rank
+from imfcast.flows.reproduce import reproduce
+from imfcast.flows.tune import tune
 from imfcast.operations.morning import has_overnight_extra
 from imfcast.operations.record import Record, record_path
 from imfcast.operations.schedule import is_before_the_auction, last_due, was_missed
+from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
+from imfcast.settings.scope import UNIVERSE_BACKTEST
 from imfcast.workspace.home import Workspace
 
 _RUNS_AT_A_TIME = 3  # so that a long backtest or two do not hold up the evening
@@ -70,6 +83,51 @@ async def run_deployments(
             f"Prefect's server stopped answering ({str(errors.exceptions[0])[:100]}). {where}. Then start "
             "imfcast serve again."
         ) from None
+
+
+# Those that a person starts, each with the settings that its form leads with.
+FORMS: list[tuple[Flow[..., Any], list[str]]] = [
+    (forecast, ["watchlist", "horizon", "target", "model", "as_of"]),
+    (backtest, ["watchlist", "backtest.models", "backtest.test_start", "horizon", "target"]),
+    (rank, ["universe", "bars", "train_on", "as_of"]),
+    (backtest_universe, ["universe", "bars", "train_on", "backtest.test_start", "backtest.end"]),
+    (reproduce, ["reproduce.paper", "reproduce.series", "reproduce.seeds"]),
+    (tune, ["watchlist", "model", "tune.trials", "tune.end"]),
+]
+
+
+def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
+    """`parameters` say where the settings are, so that each run reads them afresh."""
+    schedule = Cron(settings.daily.schedule, timezone=settings.daily.timezone)
+    return _deployment(daily, settings, parameters=parameters, schedule=schedule)
+
+
+def morning_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
+    schedule = Cron(settings.daily.morning_schedule, timezone=settings.daily.timezone)
+    return _deployment(
+        daily, settings, "morning", parameters=parameters | {"morning": True}, schedule=schedule
+    )
+
+
+def form_deployment(
+    flow: Flow[..., Any], leading: list[str], settings: Settings
+) -> tuple[RunnerDeployment, Schema]:
+    """And its form's schema. The form opens with the settings that `imfcast serve` was started with."""
+    command = UNIVERSE_BACKTEST if flow is backtest_universe else flow.name.removeprefix("imfcast-")
+    if flow is backtest:
+        settings = load_settings(settings, defaults={"horizon": 1})
+    values = form_values(settings, command, leading)
+    schema = form_schema(flow.parameters.model_dump_for_openapi(), command, leading)
+    return _deployment(
+        flow, settings, parameters={"settings": values}, enforce_parameter_schema=False
+    ), schema
+
+
+def _deployment(flow: Flow[..., Any], settings: Settings, kind: str = "", **options: Any) -> RunnerDeployment:
+    name = "-".join(filter(None, [settings.project, kind or flow.name.removeprefix("imfcast-")]))
+    return RunnerDeployment.from_flow(
+        flow, name, version=__version__, entrypoint_type=EntrypointType.MODULE_PATH, **options
+    )
 
 
 def _was_missed(workspace: Workspace, settings: Settings) -> bool:

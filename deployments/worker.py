@@ -8,7 +8,7 @@ from prefect import flow
 from prefect.logging.handlers import APILogHandler
 
 from imfcast.errors import SettingsError
-from imfcast.operations.alarm import alarm_on_failure
+from imfcast.operations.notification import alarm_on_failure
 from imfcast.servers.environment import configure
 from imfcast.tasks.task_runner import ChosenTaskRunner
 from imfcast.workspace.home import Workspace

@@ -8,9 +8,9 @@ from typing import Any
 from prefect import State, flow, get_run_logger
 from prefect.client.schemas.objects import FlowRun
 
-from imfcast.operations.alarm import alarm_on_failure, raise_alarm
 from imfcast.operations.daily_run import DailyRun, taking_turns
 from imfcast.operations.evening import Evening
+from imfcast.operations.notification import alarm_on_failure, raise_alarm
 from imfcast.reports import resolve_language
 from imfcast.reports.digest import message
 from imfcast.servers.prefect_calls import send_to_block, take_token, try_again

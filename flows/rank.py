@@ -3,13 +3,12 @@
 from prefect import flow
 
 from imfcast.pipeline.ranking import joined, listed
-from imfcast.ranking_results import Ranking, RankingBacktest
-from imfcast.results import Saved
+from imfcast.results import Ranking, RankingBacktest, Saved
 from imfcast.runs.market import read_market
 from imfcast.runs.ranking import described, evaluate, fit_tonight, stage_tables
 from imfcast.settings.run import Settings
 from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
-from imfcast.tasks.saving_ranks import save_ranking, save_ranking_backtest
+from imfcast.tasks.saving import save_ranking, save_ranking_backtest
 
 
 @flow(name="imfcast-rank", **FLOW_OPTIONS)

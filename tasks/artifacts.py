@@ -9,7 +9,7 @@ from prefect.artifacts import create_link_artifact, create_markdown_artifact
 from rich.cells import cell_len
 
 from imfcast.runs.run import Run
-from imfcast.workspace.serving import served
+from imfcast.servers.access import served
 
 _MAX_ROWS = 500
 # In a window of 1280 px an artifact gets 585, and what is wider runs under the side bar. These are in characters.

@@ -12,6 +12,7 @@ from prefect.settings import get_current_settings
 from imfcast.data.sources.tushare import require_own_address
 from imfcast.pipeline.runner import Keyed, Node, Stage
 from imfcast.runs.run import Run
+from imfcast.servers.access import is_same_server, served
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
 from imfcast.tasks.stages import TaskSubmitter
@@ -19,7 +20,6 @@ from imfcast.tasks.task_runner import ChosenTaskRunner
 from imfcast.tracking.describe import version_tags
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.home import open_workspace
-from imfcast.workspace.serving import is_same_server, served
 
 R = TypeVar("R")
 FLOW_OPTIONS: dict[str, Any] = {"persist_result": False, "task_runner": ChosenTaskRunner()}

@@ -8,11 +8,14 @@ import pandas as pd
 from imfcast import reports
 from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
+from imfcast.evaluation.ranking import ranking_file
+from imfcast.evaluation.verdict import ranking_verdict
 from imfcast.operations.daily_run import DailyRun
 from imfcast.operations.live_scores import History
 from imfcast.reports.digest import digest_frame, latest_chart
-from imfcast.reports.language import spoken
-from imfcast.results import Backtest, Reproduction, Saved, Tuning
+from imfcast.reports.language import resolve_language, spoken
+from imfcast.reports.ranking import ranking_backtest_page, ranking_chart, ranking_page
+from imfcast.results import Backtest, Ranking, RankingBacktest, Reproduction, Saved, Tuning
 from imfcast.runs.forecasting import Scored
 from imfcast.runs.run import Run
 from imfcast.runs.stage_tables import StageTables
@@ -22,6 +25,7 @@ from imfcast.tracking.backtests import log_models
 from imfcast.tracking.describe import data_parameters, subject_of
 from imfcast.tracking.model_files import stored_model
 from imfcast.tracking.models import log_fit
+from imfcast.tracking.rankings import log_ranking, log_ranking_backtest
 from imfcast.tracking.research import log_cases, log_trials
 from imfcast.workspace.outputs import write_table, write_text
 
@@ -33,6 +37,18 @@ _BACKTEST_SHOWN = [
     "target", "step", "model", "n", "rmse", "rmse_vs_naive", "rmse_vs_range", "hit_rate", "coverage80", "coverage95",
     "dm_p_adjusted", "beats_naive", "beats_range",
 ]  # fmt: skip
+_LIST_SHOWN = ["rank", "symbol", "name", "score", "expected", "change", "limit"]
+_SCORES_SHOWN = [
+    "model",
+    "entry",
+    "holding",
+    "days",
+    "ic",
+    "ic_error",
+    "rank_ic",
+    "rank_ic_error",
+    "neutral_ic",
+]
 
 
 def _write_report(run: Run, page: str) -> Path:
@@ -122,3 +138,42 @@ def save_evening(run: Run, work: DailyRun, history: History) -> None:
     chart = latest_chart(history, language) if len(history.latest) else None
     notes = [spoken(note, language) for note in (*history.digest.attention, *history.notices)]
     show_run(run, digest_frame(history.digest, language), chart, work.evening.mlflow_run, notes)
+
+
+def save_ranking(run: Run, result: Ranking, stages: dict[str, pd.DataFrame]) -> Saved:
+    language, report = resolve_language(run.settings.language), run.folder / "report.html"
+    write_table(result.table, run.folder / "ranks.csv")
+    write_table(result.scores, run.folder / "scores.csv")
+    for name, table in stages.items():
+        write_table(table, run.folder / "stages" / f"{name}.parquet")
+    write_text(ranking_page(result, language), report)
+    model = result.ranker.recipe.model
+    with run.store.run(
+        run.experiment, run.settings.name or f"{result.market.name} {model}", run.tags
+    ) as run_id:
+        log_ranking(run.store, run.experiment, run_id, result)
+        run.store.client.log_artifacts(run_id, str(run.folder))
+    notes = [ranking_verdict(result.daily, model)[0], result.coverage]
+    show_run(run, result.table[_LIST_SHOWN], ranking_chart(result, language), run_id, notes)
+    return Saved(run.folder, report, run_id)
+
+
+def save_ranking_backtest(run: Run, result: RankingBacktest) -> Saved:
+    language, report = resolve_language(run.settings.language), run.folder / "report.html"
+    write_table(result.table, run.folder / "ranks.parquet")
+    write_table(result.daily, run.folder / "daily_scores.parquet")
+    tables = {"ranking": ranking_file(result.scores), "portfolio": result.days}
+    for name, table in (
+        tables | {n: getattr(result, n) for n in ("scores", "years", "performance", "ablation")}
+    ).items():
+        if len(table):
+            write_table(table, run.folder / f"{name}.csv")
+    write_text(ranking_backtest_page(result, language), report)
+    runs = log_ranking_backtest(run.store, run.experiment, run.tags, result)
+    for run_id in runs:
+        run.store.client.log_artifact(run_id, str(report))
+    for path in run.folder.glob("*.csv"):
+        run.store.client.log_artifact(runs[0], str(path), "backtest")
+    notes = [ranking_verdict(result.daily, result.leader)[0], result.coverage]
+    show_run(run, result.scores[_SCORES_SHOWN], ranking_chart(result, language), runs[0], notes)
+    return Saved(run.folder, report, runs[0])

@@ -4,12 +4,12 @@ import logging
 from contextlib import ExitStack
 from typing import Any, Self
 
+from joblib import cpu_count
 from prefect import Task
 from prefect.client.schemas.objects import TaskRunResult
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from imfcast.cores import core_count
 from imfcast.errors import ServiceError, SettingsError
 from imfcast.pipeline.runner import progress
 from imfcast.settings.run import RunnerSettings
@@ -34,7 +34,7 @@ class ChosenTaskRunner(TaskRunner[PrefectFuture[Any]]):
 
     def start(self, settings: RunnerSettings) -> int:
         """Returns how many tasks can run at a time."""
-        workers = settings.workers or core_count()
+        workers = settings.workers or cpu_count()
         self._threads: TaskRunner[Any] = self._exits.enter_context(ThreadPoolTaskRunner(workers))
         if settings.kind == "threads":
             return workers

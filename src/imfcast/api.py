@@ -10,19 +10,19 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import pandas as pd
+from joblib import cpu_count
 
-from imfcast.cores import core_count
 from imfcast.data.instrument import Instrument
-from imfcast.data.load import from_frame, is_code, read_bars
+from imfcast.data.load import from_frame, read_bars
+from imfcast.data.symbols import is_code
 from imfcast.distribution.table import BACKTEST_COLUMNS, joined
 from imfcast.errors import ImfcastWarning, SettingsError
 from imfcast.pipeline import graph
 from imfcast.pipeline.backtesting import backtest_models, plan_backtest
 from imfcast.pipeline.plan import AnyPlan, Exogenous, Plan, plan_forecast, read_exogenous
 from imfcast.pipeline.runner import Runner, progress
-from imfcast.results import Forecast
+from imfcast.results import Forecast, with_details
 from imfcast.runs.backtesting import backtest_of, walk_backtest
-from imfcast.runs.details import with_details
 from imfcast.runs.forecasting import forecast_all, with_paths
 from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.loading import Config, flattened, load_settings
@@ -194,7 +194,7 @@ def local_runner(plans: Sequence[AnyPlan], settings: Settings) -> Iterator[Runne
             from imfcast.models.training import keeping_threads
 
             exits.enter_context(keeping_threads())
-        yield exits.enter_context(Runner(settings.runner.workers or core_count()))
+        yield exits.enter_context(Runner(settings.runner.workers or cpu_count()))
 
 
 @contextmanager

@@ -1,4 +1,17 @@
-"""The errors that imfcast raises on purpose. Each message names the cause and the remedy."""
+"""What imfcast says on purpose. Each error names the cause and the remedy."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something the user should know about a run, in both languages of the reports."""
+
+    en: str
+    zh: str
+
+    def __str__(self) -> str:
+        return self.en
 
 
 class ImfcastError(Exception):

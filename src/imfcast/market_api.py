@@ -16,8 +16,8 @@ from imfcast.panel.market import Market
 from imfcast.pipeline import graph
 from imfcast.pipeline import ranking as plans
 from imfcast.portfolio.simulation import trade_each
+from imfcast.results import with_details
 from imfcast.runs import ranking as runs
-from imfcast.runs.details import with_details
 from imfcast.settings.loading import Config, load_settings
 from imfcast.settings.ranking_keys import ranking_config
 from imfcast.settings.run import Settings

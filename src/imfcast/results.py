@@ -1,22 +1,30 @@
 """What each kind of run found: all that the terminal, the reports and MLflow draw on."""
 
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from imfcast.analysis.holdings import BookRisk
 from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument
+from imfcast.errors import Notice
 from imfcast.evaluation.verdict import verdict
 from imfcast.models.fitted import Fitted
-from imfcast.notice import Notice
+from imfcast.panel.market import Market
 from imfcast.papers.catalogue import Paper
 from imfcast.papers.findings import Claim
+from imfcast.ranking.fitted import Ranker
+from imfcast.settings.market import RankingRecipe
 from imfcast.settings.run import Settings
 
 SEARCHED = ("hidden", "lookback", "dropout", "learning_rate", "weight_decay", "batch_size")  # by tuning
+LanguageSetting = Literal["auto", "en", "zh"]
+_kept: dict[int, tuple[pd.DataFrame, Callable[[pd.DataFrame], object], LanguageSetting]] = {}
 
 
 @dataclass(frozen=True)
@@ -99,3 +107,64 @@ class Saved:
     folder: Path
     report: Path | None
     mlflow_run: str | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One evening's list."""
+
+    market: Market
+    ranker: Ranker
+    table: pd.DataFrame  # as `rank` gives it
+    daily: pd.DataFrame  # the scores of each held-out day, by model, entry and holding period
+    scores: pd.DataFrame  # their means, as `score_ranks` gives them
+    coverage: Notice
+    notices: tuple[Notice, ...]
+
+    @property
+    def origin(self) -> date:
+        day: date = self.table["origin"].iloc[0].date()
+        return day
+
+
+@dataclass(frozen=True)
+class RankingBacktest:
+    settings: Settings
+    market: Market
+    recipes: dict[str, RankingRecipe]  # by the name in the tables
+    cutoffs: tuple[date, ...]  # of the fits
+    table: pd.DataFrame  # as `rank` gives it
+    daily: pd.DataFrame  # each day's scores, by model, entry and holding period
+    scores: pd.DataFrame  # as `score_ranks` gives them
+    years: pd.DataFrame  # the same by year
+    days: pd.DataFrame  # as `simulate` gives them, by model, the baselines included
+    performance: pd.DataFrame  # by model, against the index and the equally weighted members
+    # Of the first model: what each member adds, and if asked, its PCA and decomposition.
+    ablation: pd.DataFrame
+    coverage: Notice
+    notices: tuple[Notice, ...]
+
+    @property
+    def leader(self) -> str:
+        return str(self.table["model"].iloc[0])
+
+
+def with_details(
+    table: pd.DataFrame, details: Callable[[pd.DataFrame], object], language: LanguageSetting
+) -> pd.DataFrame:
+    """Keep what lies behind a table of the Python API, for its report, for as long as the table lives.
+
+    `details` is given the table when a report needs it, and must not hold it meanwhile. `DataFrame.attrs` would be
+    copied by every operation, and written into Parquet files.
+    """
+    _kept[id(table)] = table.copy(deep=False), details, language
+    weakref.finalize(table, _kept.pop, id(table))
+    return table
+
+
+def details_of(table: pd.DataFrame) -> tuple[object, LanguageSetting]:
+    """With the call's language. None for any other table, and for one whose values have been changed since."""
+    if id(table) not in _kept:
+        return None, "auto"
+    returned, details, language = _kept[id(table)]
+    return details(returned) if table.reindex(columns=returned.columns).equals(returned) else None, language

@@ -148,7 +148,7 @@ def test_ctrl_c_leaves_no_process_and_no_damaged_file(start, home):
 def test_ctrl_c_ends_a_run_whose_task_never_returns():
     script = (
         "import signal, threading; from concurrent.futures import ThreadPoolExecutor\n"
-        "from imfcast.cli.interrupt import exit_soon_after_ctrl_c\n"
+        "from imfcast.cli.running import exit_soon_after_ctrl_c\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler); exit_soon_after_ctrl_c(0.1)\n"
         "with ThreadPoolExecutor() as pool: pool.submit(threading.Event().wait); signal.raise_signal(signal.SIGINT)"
     )

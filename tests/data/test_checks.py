@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from loopback.market import PRICES, split, walk
 
 import imfcast
-from imfcast.data.assembly import HeldBackError
+from imfcast.data.adjustment import HeldBackError
 from imfcast.data.calendar import packaged
 from imfcast.data.instrument import adjusted
 from imfcast.data.load import from_frame

@@ -9,11 +9,12 @@ import pytest
 from loopback.market import PRICES, split, walk
 
 from imfcast.data import symbols
-from imfcast.data.assembly import HeldBackError
+from imfcast.data.adjustment import HeldBackError
 from imfcast.data.calendar import packaged
 from imfcast.data.clock import with_its_age
-from imfcast.data.load import expand, from_frame, is_code, load, read_bars
+from imfcast.data.load import expand, from_frame, load, read_bars
 from imfcast.data.settings import DataSettings
+from imfcast.data.symbols import is_code
 from imfcast.errors import DataError, SettingsError
 
 SETTINGS = DataSettings()

@@ -21,7 +21,7 @@ from loopback.tushare import TushareServer
 from imfcast.data.load import load
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources import baostock as baostock_source
-from imfcast.data.sources import pacing, retrying
+from imfcast.data.sources import pacing
 from imfcast.data.sources.source import TransientError
 from imfcast.data.sources.tushare import base_url, find_token, require_own_address
 from imfcast.errors import DataError, ServiceError, SettingsError
@@ -79,8 +79,8 @@ def get(tmp_path):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(retrying, "time", SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits)))
-    monkeypatch.setattr(retrying, "_down", {})
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits)))
+    monkeypatch.setattr(pacing, "_down", {})
     return waits
 
 
@@ -239,7 +239,7 @@ def test_a_service_that_times_out_is_left_alone_for_two_minutes(waits):
     for pause, tries in ((0, 1), (119, 1), (2, 2)):
         waits.append(pause)
         with pytest.raises(ServiceError, match="timed out"):
-            retrying.with_retries(request, "service", DataSettings(retries=0))
+            pacing.with_retries(request, "service", DataSettings(retries=0))
         assert waits.count(60) == tries
 
 

@@ -100,7 +100,7 @@ def test_the_result_depends_on_the_seed_but_not_on_the_cores(monkeypatch):
     x = np.random.default_rng(0).standard_normal(300).cumsum()
     first = imfcast.iceemdan(x, trials=20)
     assert not np.array_equal(first[0], imfcast.iceemdan(x, trials=20, seed=1)[0])
-    monkeypatch.setattr(module, "core_count", lambda: 7)
+    monkeypatch.setattr(module, "cpu_count", lambda: 7)
     np.testing.assert_array_equal(first, imfcast.iceemdan(x, trials=20))
 
 

@@ -22,8 +22,8 @@ from imfcast.evaluation.ranking import pool_scores
 from imfcast.evaluation.scores import pairwise, pinball
 from imfcast.evaluation.significance import diebold_mariano, holm, pesaran_timmermann
 from imfcast.evaluation.verdict import verdict
-from imfcast.evaluation.walk_forward import walk_forward
 from imfcast.models.model import Fold
+from imfcast.pipeline.backtesting import walk_forward
 
 LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975]
 

@@ -11,7 +11,7 @@ import imfcast
 from imfcast import reports
 from imfcast.cli.history_view import say_history
 from imfcast.data.calendar import packaged
-from imfcast.deployments.catalogue import morning_deployment
+from imfcast.deployments.runner import morning_deployment
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.operations.morning import has_overnight_extra
 from imfcast.operations.replay import replay

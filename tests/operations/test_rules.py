@@ -18,11 +18,11 @@ from imfcast.operations.champion import flaw_in_forecast
 from imfcast.operations.schedule import next_due, next_try, was_missed
 from imfcast.operations.seen_bars import has_changed, seen_bars
 from imfcast.pipeline.plan import plan_forecast
+from imfcast.servers.access import Addresses, served, serving
 from imfcast.settings.loading import load_settings
 from imfcast.settings.operations import DailySettings
 from imfcast.tasks.artifacts import markdown_table
 from imfcast.workspace.home import Workspace
-from imfcast.workspace.serving import Addresses, served, serving
 from operations.desk import DAYS, A, at, bars_of
 
 DAILY, SETTINGS = DailySettings(), load_settings(flags={"model": "range"})

@@ -21,7 +21,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from imfcast.workspace.serving import Addresses, served
+from imfcast.servers.access import Addresses, served
 from operations.desk import IMFCAST, A, B, Desk, eventually, run_imfcast
 
 CHECKOUT = Path(__file__).parents[2]

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from imfcast.reports import resolve_language
 from imfcast.reports.axes import UNITS, scale_of, x_ticks
-from imfcast.reports.blocks import Page, Table
-from imfcast.reports.cells import change, figure
+from imfcast.reports.blocks import Page, Table, change, figure
 from imfcast.reports.charts import Band, Chart, Line, Panel
 from imfcast.reports.rendering import html_of, svg_of
 

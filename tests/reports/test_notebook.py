@@ -12,8 +12,7 @@ import imfcast
 from imfcast import api, reports
 from imfcast.models import training
 from imfcast.pipeline.runner import progress
-from imfcast.reports.blocks import Page, Table
-from imfcast.reports.cells import change, p_value
+from imfcast.reports.blocks import Page, Table, change, p_value
 from imfcast.reports.rendering import html_of
 from imfcast.runs import details
 

@@ -17,8 +17,8 @@ import pytest
 
 from imfcast import reports
 from imfcast.cli.forecast_view import say_forecast
+from imfcast.errors import Notice
 from imfcast.evaluation.mode_study import study_of
-from imfcast.notice import Notice
 from imfcast.operations.live_scores import history_of
 
 HOSTILE = "</script></title></svg><img src=x onerror=alert(1)>'\"&{{7*7}}"

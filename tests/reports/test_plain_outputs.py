@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from imfcast.cli.terminal import grid, say, say_notices
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.tasks.artifacts import markdown_table
 from imfcast.workspace.outputs import write_table
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from markets import market_from, stocks
 
-from imfcast.evaluation.ranking_verdict import ranking_verdict
+from imfcast.evaluation.verdict import ranking_verdict
 from imfcast.pipeline.ranking import joined, listed
 from imfcast.pipeline.runner import Runner
 from imfcast.reports.ranking import ranking_backtest_page, ranking_page

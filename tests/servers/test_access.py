@@ -15,10 +15,9 @@ from starlette.testclient import TestClient
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from imfcast.servers.access import password_of, token_of
+from imfcast.servers.access import Addresses, password_of, serving, token_of
 from imfcast.servers.guard import Guard, is_allowed
 from imfcast.workspace.home import Workspace
-from imfcast.workspace.serving import Addresses, serving
 
 
 @pytest.fixture

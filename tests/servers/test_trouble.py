@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from imfcast.cli.app import app
 from imfcast.errors import ServiceError, SettingsError
 from imfcast.operations import notification
-from imfcast.operations.alarm import alarm_on_failure
+from imfcast.operations.notification import alarm_on_failure
 from imfcast.servers.prefect_database import prepared
 from imfcast.workspace.home import Workspace
 

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 import imfcast
 from imfcast.cli.app import app
 from imfcast.cli.config import read_settings
+from imfcast.data.settings import Section
 from imfcast.decomposition import windows
 from imfcast.errors import SettingsError
-from imfcast.section import Section
 from imfcast.settings.loading import load_settings, to_toml
 from imfcast.settings.scope import READERS
 

@@ -12,9 +12,8 @@ from imfcast.analysis.evenings import Evening, evenings
 from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.symbols import kind_of
-from imfcast.errors import DataError
+from imfcast.errors import DataError, Notice
 from imfcast.evaluation.significance import christoffersen, kupiec
-from imfcast.notice import Notice
 
 LEVELS = (0.95, 0.99)
 RISK_COLUMNS = ["origin", "step", "level", "value", "var", "es", "actual"]

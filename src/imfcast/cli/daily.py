@@ -22,8 +22,8 @@ def daily(
     from imfcast.cli import running
     from imfcast.cli.config import daily_settings
     from imfcast.errors import SettingsError
-    from imfcast.operations.alarm import alarm_on_failure
     from imfcast.operations.evening import EveningError
+    from imfcast.operations.notification import alarm_on_failure
 
     pairs = [*(pairs or ()), *["pooled=true"] * pooled, *["morning=true"] * morning]
     with alarm_on_failure():

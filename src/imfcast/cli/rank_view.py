@@ -3,9 +3,9 @@
 import pandas as pd
 
 from imfcast.cli.terminal import grid, number, say, say_notices
-from imfcast.evaluation.ranking_verdict import ranking_verdict
+from imfcast.evaluation.verdict import ranking_verdict
 from imfcast.ranking.fitted import EXPECTED_DAYS
-from imfcast.ranking_results import Ranking, RankingBacktest
+from imfcast.results import Ranking, RankingBacktest
 
 _LIMITS = {1: "up", 0: "", -1: "down"}
 _RIVALS = {"benchmark": "index", "equal_weight": "equal weight"}

@@ -1,14 +1,19 @@
-"""What the commands do around a flow: check the input first, and then show progress."""
+"""What the commands do around a flow: check the input first, show progress, and end on Ctrl-C."""
 
 import logging
+import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
+from types import FrameType
 
-from imfcast.cli.interrupt import exit_soon_after_ctrl_c
 from imfcast.data.instrument import Instrument
-from imfcast.data.load import expand, is_code, load
+from imfcast.data.load import expand, load
+from imfcast.data.symbols import is_code
 from imfcast.errors import SettingsError
 from imfcast.pipeline.plan import Exogenous, read_exogenous
 from imfcast.servers.environment import configure
@@ -59,3 +64,26 @@ def flow_session(flow_module: str, trains: bool = False) -> Iterator[None]:
         progress.setLevel(logging.INFO)
         progress.addHandler(logging.StreamHandler(sys.stderr))
         yield
+
+
+def exit_soon_after_ctrl_c(grace_seconds: float = 10) -> None:
+    """Ctrl-C unwinds the run as usual, and ends the process outright if that takes too long.
+
+    A task may be minutes from its end, or wait for ever on a lock that the interrupt left held. Nothing is lost by
+    not waiting: files are replaced whole, and the servers stop when this process does.
+    """
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        return  # a shell's background job, which is meant to ignore it
+    pressed = threading.Event()
+
+    def interrupt(_: int, __: FrameType | None) -> None:
+        pressed.set()
+        raise KeyboardInterrupt
+
+    def watch() -> None:
+        pressed.wait()
+        time.sleep(grace_seconds)
+        os._exit(130)
+
+    threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, interrupt)

@@ -19,7 +19,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     from imfcast.cli.config import daily_settings
     from imfcast.data.load import expand
     from imfcast.data.sources.tushare import URL_VARIABLE
-    from imfcast.operations.alarm import alarm_on_failure
+    from imfcast.operations.notification import alarm_on_failure
     from imfcast.operations.schedule import next_due, next_morning
     from imfcast.servers.both import both_servers
     from imfcast.servers.environment import configure
@@ -61,7 +61,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
 
 def _stop_without_prefect(log: Path) -> None:
     """At once: Prefect's runner would go on trying, with the evening unable to start."""
-    from imfcast.operations.alarm import raise_alarm
+    from imfcast.operations.notification import raise_alarm
 
     cause = f"Prefect's server has died; {log} may say why. Start imfcast serve again."
     print(f"Error: {cause}", file=sys.stderr, flush=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from rich.cells import cell_len
 
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.results import Saved
 from imfcast.workspace.outputs import write_table
 

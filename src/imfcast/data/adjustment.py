@@ -11,8 +11,7 @@ from imfcast.data import actions
 from imfcast.data.checks import CLOSE, Checked, check_prices
 from imfcast.data.quotes import PRICES, Columns, Quotes
 from imfcast.data.symbols import kind_of
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 
 
 class HeldBackError(DataError):

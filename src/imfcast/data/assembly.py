@@ -14,10 +14,7 @@ from imfcast.data.clock import finished_at
 from imfcast.data.instrument import Instrument
 from imfcast.data.quotes import EVIDENCE, PRICES, Columns, Quotes
 from imfcast.data.settings import DataSettings
-from imfcast.errors import DataError
-from imfcast.notice import Notice
-
-__all__ = ["HeldBackError", "NoBarsError", "assemble"]
+from imfcast.errors import DataError, Notice
 
 
 class NoBarsError(DataError):

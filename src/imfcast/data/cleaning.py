@@ -7,8 +7,7 @@ from imfcast.arrays import Days
 from imfcast.data.calendar import closing_time
 from imfcast.data.quotes import PRICES, Columns
 from imfcast.data.symbols import exchange_of
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 
 # Just over the 20% limit of ChiNext and STAR: a larger move is an artefact of the subtraction.
 _LARGEST_TRUE_MOVE = 0.21

@@ -12,7 +12,7 @@ from imfcast.arrays import Days, Mask
 from imfcast.data.calendar import TradingCalendar, closing_time, likely_exchange
 from imfcast.data.instrument import Instrument
 from imfcast.data.symbols import exchange_of
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 
 Moments = NDArray[np.datetime64]  # seconds, in UTC
 _DAY = np.timedelta64(1, "D")

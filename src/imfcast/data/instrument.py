@@ -7,7 +7,7 @@ import pandas as pd
 
 from imfcast.arrays import Days
 from imfcast.data.calendar import TradingCalendar
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 
 PRICES = ["open", "high", "low", "close"]
 

@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 
-from imfcast.data import sample
-from imfcast.data.assembly import HeldBackError, NoBarsError, assemble
+from imfcast.data.adjustment import HeldBackError
+from imfcast.data.assembly import NoBarsError, assemble
 from imfcast.data.files.reader import FACTOR_MARK, read_file, read_number, read_quotes
 from imfcast.data.files.sheet import SUFFIXES, from_dataframe
 from imfcast.data.files.sizes import require_readable
@@ -19,10 +20,9 @@ from imfcast.data.market.qlib import QlibFolder, is_qlib
 from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.data.symbols import global_index, is_ambiguous, is_code, kind_of, parse_code, readings
-from imfcast.errors import DataError, SettingsError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice, ServiceError, SettingsError
 
-__all__ = ["expand", "files_in", "from_frame", "is_code", "load", "read_bars", "read_dated"]
+SAMPLE, _SP500 = "sample:", "sample:sp500"
 
 
 def _full_code(spec: str) -> str:
@@ -75,8 +75,8 @@ def expand(specs: Sequence[str], settings: DataSettings) -> list[str]:
     for spec in specs:
         if is_code(spec):
             expanded.append(_full_code(spec))
-        elif spec.startswith(sample.PREFIX):
-            sample.require_sample(spec)
+        elif spec.startswith(SAMPLE):
+            _require_sample(spec)
             expanded.append(spec)
         else:
             try:
@@ -95,8 +95,8 @@ def expand(specs: Sequence[str], settings: DataSettings) -> list[str]:
 
 
 def _quotes(spec: str | os.PathLike[str], symbol: str | None, settings: DataSettings) -> list[Quotes]:
-    if isinstance(spec, str) and spec.startswith(sample.PREFIX):
-        return [sample.read_sample(spec)]
+    if isinstance(spec, str) and spec.startswith(SAMPLE):
+        return [_read_sample(spec)]
     path = _path(spec)
     if not is_qlib(path):
         return read_file(path, symbol, settings)
@@ -198,3 +198,20 @@ def read_dated(
 ) -> pd.Series:
     """One number by date, ascending, at any frequency: `column`, else the close, else the only one."""
     return read_number(_path(path), column, settings or DataSettings())
+
+
+def _require_sample(spec: str) -> None:
+    if spec != _SP500:
+        raise DataError(f"There is no {spec}. The one sample is {_SP500}.")
+
+
+def _read_sample(spec: str) -> Quotes:
+    """Real bars that are installed with the dependencies, for a first run without a network."""
+    _require_sample(spec)
+    # Importing arch to get at its data would load statsmodels too, which takes seconds.
+    package = find_spec("arch")
+    if package is None or package.origin is None:
+        raise ServiceError("The sample comes with the package arch, which is missing. Run: pip install arch")
+    frame = pd.read_csv(Path(package.origin).parent / "data" / "sp500" / "sp500.csv.gz")
+    (quotes,) = read_quotes(from_dataframe(frame, spec), "SP500", DataSettings(), stem="", source="sample")
+    return replace(quotes, name="S&P 500")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Days, Floats, Mask
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 
 PRICES = ("open", "high", "low", "close")
 # Columns that say how to clean and adjust the bars, and are used up by that.

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import ArrayLike
 
 from imfcast.arrays import Floats
-from imfcast.cores import core_count
 from imfcast.decomposition import kernel
 from imfcast.errors import DataError, SettingsError
 
@@ -113,7 +113,7 @@ def iceemdan(
         )
     rows = white_noise(trials, signal.size, seed) if given is None else given
     batches = [noise_stages(batch, snr) for batch in np.array_split(rows, min(_BATCHES, trials))]
-    with ThreadPoolExecutor(core_count()) as pool:
+    with ThreadPoolExecutor(cpu_count()) as pool:
         return np.asarray(
             decompose(signal[None], batches, float(epsilon), max_imfs or _MAX_IMFS, pool.map)[0]
         )

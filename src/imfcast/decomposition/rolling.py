@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from imfcast.cores import core_count
 from imfcast.decomposition.iceemdan import finite
 from imfcast.decomposition.windows import Decomposer, component_names, decompose_windows
 from imfcast.errors import DataError, SettingsError
@@ -57,7 +57,7 @@ def rolling_components(
         )
     windows = sliding_window_view(values, window)
     batches = (windows[first : first + _A_TASK] for first in range(0, len(windows), _A_TASK))
-    with ThreadPoolExecutor(core_count()) as threads:
+    with ThreadPoolExecutor(cpu_count()) as threads:
         parts = np.concatenate(list(threads.map(lambda batch: decompose_windows(batch, decomposer), batches)))
     rows = np.pad(parts[..., 0], [(window - 1, 0), (0, 0)], constant_values=np.nan)
     return pd.DataFrame(rows, x.index if isinstance(x, pd.Series) else None, component_names(imfs + 1))

@@ -11,8 +11,7 @@ from pydantic import TypeAdapter
 from imfcast.analysis.evenings import evenings
 from imfcast.analysis.holdings import RISK_COLUMNS, Book, BookRisk, score_risk
 from imfcast.data.instrument import Instrument
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 from imfcast.operations.record import Record, moment
 from imfcast.operations.schedule import MORNING
 from imfcast.settings.run import Settings

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from imfcast.data.files.table import listed
 from imfcast.distribution.table import QUANTILE_COLUMNS
+from imfcast.errors import Notice
 from imfcast.models.fitted import Fitted
-from imfcast.notice import Notice
 from imfcast.operations.seen_bars import SeenBars, has_changed
 from imfcast.pipeline.plan import Plan, last_day
 from imfcast.pipeline.requirements import bars_until

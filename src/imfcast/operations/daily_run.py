@@ -12,8 +12,7 @@ from datetime import datetime, timedelta
 from filelock import FileLock, Timeout
 
 from imfcast.data.instrument import Instrument
-from imfcast.errors import ImfcastError, ServiceError
-from imfcast.notice import Notice
+from imfcast.errors import ImfcastError, Notice, ServiceError
 from imfcast.operations import books, expiry, morning, notification, schedule, watchlist
 from imfcast.operations.digest import Digest, read_digest
 from imfcast.operations.evening import Evening

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from imfcast.analysis.holdings import BookRisk
-from imfcast.data import sample
 from imfcast.data.limits import limit_prices, ticks_per_unit
-from imfcast.data.load import is_code
-from imfcast.notice import Notice
+from imfcast.data.load import SAMPLE
+from imfcast.data.symbols import is_code
+from imfcast.errors import Notice
 from imfcast.operations import flags
 from imfcast.operations.books import latest_book
 from imfcast.operations.flags import Flag, Kind
@@ -176,7 +176,7 @@ def _troubles(line: Line, status: Status, now: datetime | None) -> Iterator[Flag
     """Why the symbol has no fresh forecast, if it has none."""
     watched, since = status.symbols.get(line.symbol), f"{line.day:%Y-%m-%d}"
     is_news = now is None or now - line.day.tz_localize("UTC") < _NEWS_FOR
-    is_file = watched and not is_code(watched.spec) and not watched.spec.startswith(sample.PREFIX)
+    is_file = watched and not is_code(watched.spec) and not watched.spec.startswith(SAMPLE)
     if line.symbol in status.held_back:
         yield Flag(flags.HELD_BACK)
     elif watched and watched.entry not in status.watchlist:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from imfcast.errors import ImfcastError, InputError, ServiceError
-from imfcast.notice import Notice
+from imfcast.errors import ImfcastError, InputError, Notice, ServiceError
 from imfcast.operations.digest import Digest
 from imfcast.operations.status import Watched, failure_of
 from imfcast.pipeline.runner import progress

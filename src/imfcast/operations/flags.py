@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.operations.status import subject_in_chinese
 
 _MOST_NAMED = 8  # in one sentence; the others have their tags

@@ -9,10 +9,9 @@ import pandas as pd
 
 from imfcast.data.files.table import listed
 from imfcast.data.symbols import parse_code, readings
-from imfcast.errors import DataError
+from imfcast.errors import DataError, Notice
 from imfcast.evaluation.scores import EXTREMES, score
 from imfcast.evaluation.significance import LEVEL
-from imfcast.notice import Notice
 from imfcast.operations.books import book_rows, live_risk_scores
 from imfcast.operations.digest import Digest, digest_of, is_over
 from imfcast.operations.lists import latest_list, live_list_scores

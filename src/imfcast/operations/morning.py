@@ -9,10 +9,9 @@ import numpy as np
 
 from imfcast.data.clock import known_at, sessions_behind
 from imfcast.data.instrument import Instrument
-from imfcast.data.load import is_code, load
-from imfcast.data.symbols import parse_code
-from imfcast.errors import DataError, ImfcastError
-from imfcast.notice import Notice
+from imfcast.data.load import load
+from imfcast.data.symbols import is_code, parse_code
+from imfcast.errors import DataError, ImfcastError, Notice
 from imfcast.operations.evening import Evening
 from imfcast.operations.watchlist import Due
 from imfcast.panel.morning import UNTRADABLE, awaited, deadline

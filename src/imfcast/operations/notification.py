@@ -1,10 +1,16 @@
-"""Sending a message to the services in IMFCAST_NOTIFY."""
+"""Sending to the services in IMFCAST_NOTIFY: an evening's message, or the alarm for one that fails as a whole."""
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from imfcast.errors import ImfcastError, ServiceError, SettingsError
+from imfcast.operations.evening import EveningError
+from imfcast.operations.status import explained
+from imfcast.workspace.files import disk_failure
+from imfcast.workspace.home import workspace_root
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -13,6 +19,7 @@ VARIABLE = "IMFCAST_NOTIFY"
 SMALLEST_LIMIT = 2048  # bytes, WeCom's
 _MOST_PARTS = 5  # WeCom and DingTalk take 20 messages a minute
 _MORE = "... imfcast history"
+_SENT = "Any services in IMFCAST_NOTIFY were told of this."
 
 
 def send(title: str, text: str) -> None:
@@ -94,3 +101,21 @@ def _post_to_bot(bot: Any, text: str) -> str | None:
     ) as error:  # its text would hold the URL
         return f"{bot.service_name} failed with {type(error).__name__}"
     return f"{bot.service_name} refused it with errcode {code}" if code else None
+
+
+def raise_alarm(text: str) -> None:
+    with suppress(ImfcastError):  # the failure itself is what the caller has to report
+        send("imfcast: FAILED", text)
+
+
+@contextmanager
+def alarm_on_failure(consequence: str = "") -> Iterator[None]:
+    """Such blocks may be nested, and an error is sent once. Neither Prefect nor the disk is needed."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, EveningError) and _SENT not in getattr(error, "__notes__", ()):
+            cause = disk_failure(error, workspace_root()) if isinstance(error, OSError) else None
+            raise_alarm(f"{consequence} {explained(cause or error)}".strip())
+            error.add_note(_SENT)
+        raise

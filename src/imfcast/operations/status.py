@@ -7,8 +7,7 @@ from datetime import datetime
 from pydantic import TypeAdapter
 
 from imfcast.data.adjustment import HeldBackError
-from imfcast.errors import DataError, ImfcastError, ServiceError, SettingsError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, ImfcastError, Notice, ServiceError, SettingsError
 from imfcast.operations.record import Record
 from imfcast.settings.run import Settings
 

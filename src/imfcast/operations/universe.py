@@ -11,8 +11,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from imfcast.data.calendar import last_closed_day, packaged
 from imfcast.data.symbols import MAINLAND
-from imfcast.errors import ImfcastError
-from imfcast.notice import Notice
+from imfcast.errors import ImfcastError, Notice
 from imfcast.operations import champion, lists
 from imfcast.operations.publishing import Publisher
 from imfcast.operations.versions import MODELS_EXPERIMENT, UNREADABLE, Versions

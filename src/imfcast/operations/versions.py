@@ -10,9 +10,8 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from pydantic import TypeAdapter
 
-from imfcast.errors import DataError
+from imfcast.errors import DataError, Notice
 from imfcast.evaluation.verdict import rejected
-from imfcast.notice import Notice
 from imfcast.operations import champion
 from imfcast.operations.champion import Version, has_seen_later, registered_name
 from imfcast.operations.schedule import MORNING

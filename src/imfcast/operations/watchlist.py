@@ -11,10 +11,10 @@ import pandas as pd
 from imfcast.data.adjustment import HeldBackError
 from imfcast.data.clock import finished_at, sessions_behind
 from imfcast.data.instrument import Instrument
-from imfcast.data.load import expand, files_in, is_code, load
+from imfcast.data.load import expand, files_in, load
 from imfcast.data.sources.store import Store
-from imfcast.errors import DataError, ServiceError, SettingsError
-from imfcast.notice import Notice
+from imfcast.data.symbols import is_code
+from imfcast.errors import DataError, Notice, ServiceError, SettingsError
 from imfcast.operations.evening import Evening
 from imfcast.operations.record import Record, counted
 from imfcast.operations.schedule import MORNING

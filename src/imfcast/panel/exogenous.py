@@ -11,8 +11,7 @@ from imfcast.data.clock import final_by_close
 from imfcast.data.instrument import Instrument, adjusted
 from imfcast.data.load import read_dated
 from imfcast.data.settings import DataSettings
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 from imfcast.settings.features import Extra
 
 ExogenousInput: TypeAlias = pd.Series | Instrument  # a dated file's values, or another symbol's bars

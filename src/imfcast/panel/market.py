@@ -12,8 +12,7 @@ from imfcast.data.instrument import PRICES, Instrument
 from imfcast.data.limits import price_limit
 from imfcast.data.market.members import Members
 from imfcast.data.symbols import kind_of
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 from imfcast.panel.panel import Panel
 
 MIN_SYMBOLS = 5  # on a day, for a ranking to be learnt or scored

@@ -10,8 +10,7 @@ from imfcast.arrays import Days
 from imfcast.data.calendar import TradingCalendar
 from imfcast.data.clock import Moments, known_at
 from imfcast.data.instrument import Instrument, adjusted
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 from imfcast.panel.exogenous import column_of
 from imfcast.settings.features import Extra
 

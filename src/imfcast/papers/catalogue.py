@@ -6,8 +6,7 @@ from datetime import date
 import pandas as pd
 
 from imfcast.data.instrument import Instrument
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 from imfcast.settings.recipe import DecompositionSettings, NetworkSettings, Target
 from imfcast.settings.run import Settings
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import direction_scores, point_scores
-from imfcast.notice import Notice
 from imfcast.papers.catalogue import LEAK_FREE, OWN_LAGS, Paper
 from imfcast.papers.whole_sample import WholeSample
 

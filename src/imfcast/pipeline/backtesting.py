@@ -10,12 +10,10 @@ import pandas as pd
 
 from imfcast.arrays import Days
 from imfcast.data.instrument import Instrument
-from imfcast.errors import DataError, SettingsError
+from imfcast.errors import DataError, Notice, SettingsError
 from imfcast.evaluation.held_out import rivals_of
-from imfcast.evaluation.walk_forward import default_test_start, walk_forward
 from imfcast.models.model import Fold
 from imfcast.models.prices import MIN_BARS
-from imfcast.notice import Notice
 from imfcast.pipeline.digests import changes_since, digests_of
 from imfcast.pipeline.plan import Exogenous, Plan, noted, require_distinct, usable, with_extras_joined
 from imfcast.pipeline.requirements import bars_needed, bars_until, require_usable
@@ -24,6 +22,7 @@ from imfcast.settings.run import Settings
 
 _Group = tuple[list[Instrument], list[Fold]]  # a pool, or one symbol
 _SECONDS_A_FIT, _SECONDS_A_NETWORK = 0.1, 0.4  # of one core, for each symbol, with the default settings
+DEFAULT_TEST_BARS = 252
 
 
 def backtest_models(settings: Settings) -> list[str]:
@@ -153,3 +152,18 @@ def _require_untuned(label: str, recipe: Recipe, first: Fold) -> None:
             f"The settings of {label} were tuned on days up to {tuned}, so scores on them would flatter it. "
             "Give a --test-start after that day, or tune again with an earlier --end."
         )
+
+
+def default_test_start(days: Days, needed: int) -> date:
+    """The date that leaves the last 252 bars for testing, or as many as follow the `needed` first ones."""
+    day: date = days[min(max(len(days) - DEFAULT_TEST_BARS, needed), len(days) - 1)].item()
+    return day
+
+
+def walk_forward(days: Days, test_start: date, refit_every: int) -> list[Fold]:
+    """Folds that forecast each of `days` from `test_start` on, from the day before it."""
+    origins = days[max(int(np.searchsorted(days, np.datetime64(test_start))) - 1, 0) : -1]
+    return [
+        Fold(origins[first].item(), origins[min(first + refit_every, len(origins)) - 1].item())
+        for first in range(0, len(origins), refit_every)
+    ]

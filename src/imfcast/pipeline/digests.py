@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from imfcast.data.instrument import PRICES, Instrument
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 
 _NAMED = 5
 

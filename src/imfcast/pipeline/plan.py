@@ -11,10 +11,9 @@ import numpy as np
 
 from imfcast.data.instrument import Instrument
 from imfcast.data.symbols import exchange_of
-from imfcast.errors import DataError, SettingsError
+from imfcast.errors import DataError, Notice, SettingsError
 from imfcast.models.model import Fold, Model
 from imfcast.models.prices import BaselineModel, model_of
-from imfcast.notice import Notice
 from imfcast.panel.exogenous import ExogenousInput, read_input, with_extra
 from imfcast.panel.inputs import aligned
 from imfcast.panel.morning import with_morning_extra

@@ -12,9 +12,8 @@ import pandas as pd
 from imfcast.arrays import Days
 from imfcast.data.market.members import united
 from imfcast.data.market.reading import MarketReader, Spec
-from imfcast.errors import DataError
+from imfcast.errors import DataError, Notice
 from imfcast.models.model import Fold
-from imfcast.notice import Notice
 from imfcast.panel.market import MIN_SYMBOLS, Market, market_of
 from imfcast.panel.panel import Panel
 from imfcast.pipeline import graph

@@ -7,9 +7,8 @@ import numpy as np
 from imfcast.data.actions import require_adjusted
 from imfcast.data.instrument import Instrument
 from imfcast.decomposition.windows import Decomposer
-from imfcast.errors import DataError
+from imfcast.errors import DataError, Notice
 from imfcast.models.prices import MIN_BARS, model_of
-from imfcast.notice import Notice
 from imfcast.settings.recipe import Recipe
 
 _SECONDS_A_TRIAL = {"eemd": 0.008, "ceemdan": 0.01}  # PyEMD on one core, for 256 points

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.panel.panel import Panel
 from imfcast.settings.market import LOW_VOLATILITY, REVERSAL
 

@@ -2,11 +2,10 @@
 
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.ablation import LOSSES
-from imfcast.notice import Notice
 from imfcast.reports import terms
-from imfcast.reports.blocks import Block, Cell, Section, Table
-from imfcast.reports.cells import figure, p_value
+from imfcast.reports.blocks import Block, Cell, Section, Table, figure, p_value
 from imfcast.reports.charts import Chart, Line, Panel
 from imfcast.reports.components import MODE_HEIGHT
 from imfcast.reports.language import Text, phrase

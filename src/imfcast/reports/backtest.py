@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import common_days
-from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.ablation import ablation_section, components_section
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Page, Section, noted
@@ -26,9 +26,8 @@ from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
 from imfcast.reports.risk import risk_scores_section
 from imfcast.reports.significance import significance_tables
-from imfcast.results import Backtest
+from imfcast.results import Backtest, details_of
 from imfcast.runs.backtesting import backtest_of
-from imfcast.runs.details import details_of
 from imfcast.settings.run import Settings
 
 _TITLE = Notice("Backtest", "回测")

@@ -1,10 +1,12 @@
-"""What a page is made of. All their text is escaped when it is rendered, so a name stays a name."""
+"""What a page is made of, and how it writes numbers. All text is escaped when it is rendered."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from imfcast.arrays import Floats
-from imfcast.notice import Notice
+from imfcast.errors import Notice
+from imfcast.evaluation.significance import LEVEL
 from imfcast.reports.charts import Chart
 from imfcast.reports.language import Text
 
@@ -22,6 +24,9 @@ class Cell:
     bar: float | None = None  # the length of a bar behind it, from 0 to 1
     heat: float | None = None  # a shade behind it, from -1 to 1
     spark: Floats | None = None
+
+
+BLANK = Cell("–", math.nan, "faint")
 
 
 @dataclass(frozen=True)
@@ -94,3 +99,42 @@ def noted(notices: Iterable[Notice]) -> list[Block]:
         more = Notice(f"{len(rest)} more", f"另有 {len(rest)} 条提示")
         blocks.append(Section(more, [Paragraph(notice) for notice in rest], folded=True))
     return blocks
+
+
+def price_form(price: float) -> str:
+    return f",.{2 if price >= 10 else 3 if price >= 0.1 else 6}f"
+
+
+def figure(value: float, form: str) -> Cell:
+    return Cell(format(value, form), value) if math.isfinite(value) else BLANK
+
+
+def change(value: float, digits: int = 2) -> Cell:
+    """In the colour of a rise or a fall, unless it rounds to nothing."""
+    if not math.isfinite(value):
+        return BLANK
+    if round(value, digits + 2) == 0:
+        return Cell(f"{0:.{digits}%}", 0.0)
+    return Cell(f"{value:+.{digits}%}", value, "up" if value > 0 else "down")
+
+
+def span(low: float, high: float, form: str) -> Cell:
+    """Sorts by its width."""
+    if not math.isfinite(low):
+        return BLANK
+    return Cell(Notice(f"{low:{form}} to {high:{form}}", f"{low:{form}} ~ {high:{form}}"), high - low)
+
+
+def p_value(value: float) -> Cell:
+    return Cell("<0.001", value) if value < 0.001 else figure(value, ".3f")
+
+
+def outcome(ratio: float, adjusted_p: float) -> Cell:
+    """What a ratio of errors and its test come to."""
+    if not math.isfinite(adjusted_p):
+        return BLANK
+    if adjusted_p >= LEVEL:
+        return Cell(Notice("no real difference", "无显著差异"), 1)
+    if ratio < 1:
+        return Cell(Notice("better", "显著更好"), 0, "good")
+    return Cell(Notice("worse", "显著更差"), 2, "bad")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.reports.charts import Bars, Chart, Dots, Line, Panel
 from imfcast.reports.language import Text
 from imfcast.reports.terms import part_name

@@ -3,11 +3,21 @@
 import math
 from dataclasses import replace
 
+from imfcast.errors import Notice
 from imfcast.evaluation.mode_study import Study
-from imfcast.notice import Notice
 from imfcast.reports import terms
-from imfcast.reports.blocks import Block, Callout, Cell, Page, Paragraph, Section, Table, noted
-from imfcast.reports.cells import figure, price_form
+from imfcast.reports.blocks import (
+    Block,
+    Callout,
+    Cell,
+    Page,
+    Paragraph,
+    Section,
+    Table,
+    figure,
+    noted,
+    price_form,
+)
 from imfcast.reports.charts import Chart, Line, Panel
 from imfcast.reports.components import LOOKED_AHEAD, MODE_HEIGHT, modes_chart
 from imfcast.reports.language import Language, Text, phrase

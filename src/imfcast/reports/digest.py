@@ -5,13 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 import pandas as pd
 
 from imfcast.arrays import Floats
+from imfcast.errors import Notice
 from imfcast.evaluation.verdict import withholding
-from imfcast.notice import Notice
 from imfcast.operations.digest import Digest, Line
 from imfcast.operations.live_scores import History
 from imfcast.reports import terms
-from imfcast.reports.blocks import Block, Callout, Cell, Table
-from imfcast.reports.cells import BLANK, change, figure, price_form, span
+from imfcast.reports.blocks import BLANK, Block, Callout, Cell, Table, change, figure, price_form, span
 from imfcast.reports.charts import Band, Chart, Dots, Level, Mark, Panel
 from imfcast.reports.forecast_tables import WITHHELD, Row, change_of, day_of
 from imfcast.reports.language import Language, Text, phrase, spoken

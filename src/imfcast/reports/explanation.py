@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from imfcast.errors import Notice
 from imfcast.models.fitted import Learned
 from imfcast.models.projection import Projection
-from imfcast.notice import Notice
 from imfcast.reports import terms
-from imfcast.reports.blocks import Block, Cell, Paragraph, Section, Table
-from imfcast.reports.cells import change, figure
+from imfcast.reports.blocks import Block, Cell, Paragraph, Section, Table, change, figure
 from imfcast.reports.components import modes_chart, variance_chart
 from imfcast.reports.language import Text
 from imfcast.results import Forecast

@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.reports.axes import labels_of, x_ticks
 from imfcast.reports.charts import Band, Bars, Candles, Chart, Dots, Level, Line, Panel
 from imfcast.reports.language import Language, Text, spoken

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from imfcast.data.instrument import PRICES
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.evaluation.verdict import trusted
-from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.blocks import (
+    BLANK,
     MOST_IN_FULL,
     Block,
     Callout,
@@ -20,14 +21,18 @@ from imfcast.reports.blocks import (
     Page,
     Paragraph,
     Table,
+    change,
+    figure,
     noted,
+    outcome,
+    price_form,
+    span,
 )
-from imfcast.reports.cells import BLANK, change, figure, outcome, price_form, span
 from imfcast.reports.charts import Chart
 from imfcast.reports.explanation import explanation
-from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
 from imfcast.reports.language import Language, Text, phrase
+from imfcast.reports.outcomes import RECENT_DAYS, fan_chart
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.risk import book_section, touch_section
 from imfcast.results import Forecast

@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.verdict import WHY_WITHHELD
-from imfcast.notice import Notice
 from imfcast.reports import terms
-from imfcast.reports.blocks import Cell, Table
-from imfcast.reports.cells import change, figure, price_form, span
+from imfcast.reports.blocks import Cell, Table, change, figure, price_form, span
 from imfcast.reports.language import phrase
 
 Row = Any  # one of `itertuples`

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Literal
 
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 
 Language = Literal["en", "zh"]
 Text = str | Notice  # a plain string, such as a number or a name, reads the same in both

@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import EXTREMES
 from imfcast.evaluation.significance import LEVEL
-from imfcast.notice import Notice
 from imfcast.ranking.baselines import BASELINES
 from imfcast.reports import terms
-from imfcast.reports.blocks import Cell, Table
-from imfcast.reports.cells import BLANK, change, figure, outcome, p_value
+from imfcast.reports.blocks import BLANK, Cell, Table, change, figure, outcome, p_value
 from imfcast.reports.forecast_tables import Row
 from imfcast.reports.language import Text
 from imfcast.reports.significance import hit_rate

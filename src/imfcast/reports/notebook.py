@@ -5,7 +5,6 @@ from typing import cast
 import pandas as pd
 
 from imfcast.errors import DataError, SettingsError
-from imfcast.ranking_results import Ranking, RankingBacktest
 from imfcast.reports.backtest import backtest_page
 from imfcast.reports.forecast import forecast_page
 from imfcast.reports.language import resolve_language
@@ -13,8 +12,15 @@ from imfcast.reports.ranking import ranking_backtest_page, ranking_page
 from imfcast.reports.report import Report
 from imfcast.reports.reproduction import reproduction_page
 from imfcast.reports.tuning import tuning_page
-from imfcast.results import Backtest, Reproduction, Tuning
-from imfcast.runs.details import LanguageSetting, details_of
+from imfcast.results import (
+    Backtest,
+    LanguageSetting,
+    Ranking,
+    RankingBacktest,
+    Reproduction,
+    Tuning,
+    details_of,
+)
 
 
 def report(result: pd.DataFrame | Reproduction | Tuning, language: LanguageSetting | None = None) -> Report:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import covered
-from imfcast.notice import Notice
 from imfcast.reports import terms
 from imfcast.reports.charts import Chart, Level, Line, Mark, Panel
 

@@ -4,15 +4,14 @@ import math
 
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.ranking import QUINTILES
-from imfcast.notice import Notice
 from imfcast.panel.returns import NEXT_OPEN, QLIB
 from imfcast.pipeline.ranking_ablation import DECOMPOSITION, PCA
 from imfcast.ranking.baselines import BASELINES
 from imfcast.ranking.fitted import EXPECTED_DAYS
 from imfcast.reports import terms
-from imfcast.reports.blocks import Cell, Table
-from imfcast.reports.cells import BLANK, change, figure, p_value
+from imfcast.reports.blocks import BLANK, Cell, Table, change, figure, p_value
 from imfcast.reports.language import Text, phrase
 from imfcast.settings.market import BARS, TREES
 

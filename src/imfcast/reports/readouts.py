@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from imfcast.arrays import Floats
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.reports.axes import labels_of
 from imfcast.reports.charts import Band, Candles, Chart, Level, Mark
 from imfcast.reports.language import Language, Text, phrase, spoken

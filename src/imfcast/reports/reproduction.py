@@ -6,11 +6,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.papers.catalogue import LEAK_FREE, OWN_LAGS
 from imfcast.reports import terms
-from imfcast.reports.blocks import Block, Callout, Cell, Columns, Page, Paragraph, Section, Table, noted
-from imfcast.reports.cells import figure, price_form
+from imfcast.reports.blocks import (
+    Block,
+    Callout,
+    Cell,
+    Columns,
+    Page,
+    Paragraph,
+    Section,
+    Table,
+    figure,
+    noted,
+    price_form,
+)
 from imfcast.reports.charts import Chart, Level, Line, Panel, colour_of
 from imfcast.reports.components import LOOKED_AHEAD, MODE_HEIGHT, modes_chart, variance_chart
 from imfcast.reports.language import Language, Text, phrase

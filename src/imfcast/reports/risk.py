@@ -3,10 +3,20 @@
 import pandas as pd
 
 from imfcast.analysis.holdings import BookRisk
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.reports import terms
-from imfcast.reports.blocks import Block, Card, Cards, Cell, Section, Table, noted
-from imfcast.reports.cells import figure, p_value, price_form
+from imfcast.reports.blocks import (
+    Block,
+    Card,
+    Cards,
+    Cell,
+    Section,
+    Table,
+    figure,
+    noted,
+    p_value,
+    price_form,
+)
 from imfcast.reports.language import Text, phrase
 
 _MONEY = ",.0f"

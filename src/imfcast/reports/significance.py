@@ -4,12 +4,11 @@ import math
 
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import PINBALL_RIVALS
 from imfcast.evaluation.significance import LEVEL
-from imfcast.notice import Notice
 from imfcast.reports import terms
-from imfcast.reports.blocks import Cell, Table
-from imfcast.reports.cells import BLANK, outcome, p_value
+from imfcast.reports.blocks import BLANK, Cell, Table, outcome, p_value
 from imfcast.reports.language import Text
 
 Column = tuple[Text, list[Cell]]

@@ -1,7 +1,7 @@
 """The words that several reports use."""
 
 from imfcast.data.instrument import Instrument
-from imfcast.notice import Notice
+from imfcast.errors import Notice
 from imfcast.reports.language import Text
 
 TARGETS = {

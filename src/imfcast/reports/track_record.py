@@ -5,23 +5,36 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from imfcast.errors import Notice
 from imfcast.evaluation.scores import covered
 from imfcast.evaluation.verdict import withholding
-from imfcast.notice import Notice
 from imfcast.operations.digest import Line
 from imfcast.operations.live_scores import ENOUGH, History
 from imfcast.operations.schedule import MORNING
 from imfcast.panel.morning import UNTRADABLE
 from imfcast.panel.returns import NEXT_OPEN
 from imfcast.reports import terms
-from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Cell, Page, Paragraph, Section, Table, noted
-from imfcast.reports.cells import BLANK, change, figure, price_form, span
+from imfcast.reports.blocks import (
+    BLANK,
+    MOST_IN_FULL,
+    Block,
+    Callout,
+    Cell,
+    Page,
+    Paragraph,
+    Section,
+    Table,
+    change,
+    figure,
+    noted,
+    price_form,
+    span,
+)
 from imfcast.reports.charts import Chart
 from imfcast.reports.digest import attention_block, digest_table, headlines
-from imfcast.reports.fan import RECENT_DAYS, fan_chart
 from imfcast.reports.forecast_tables import Row, by_target, steps_table
 from imfcast.reports.language import Language, Text, phrase
-from imfcast.reports.outcomes import prices_chart, returns_chart
+from imfcast.reports.outcomes import RECENT_DAYS, fan_chart, prices_chart, returns_chart
 from imfcast.reports.ranking_tables import list_table, scores_table
 from imfcast.reports.rendering import html_of
 from imfcast.reports.risk import book_section, risk_scores_section

@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from imfcast.notice import Notice
-from imfcast.reports.blocks import Page, Table
-from imfcast.reports.cells import figure
+from imfcast.errors import Notice
+from imfcast.reports.blocks import Page, Table, figure
 from imfcast.reports.charts import Chart, Line, Panel, colour_of
 from imfcast.reports.language import Language, Text
 from imfcast.reports.rendering import html_of, svg_of

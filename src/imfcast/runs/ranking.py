@@ -11,8 +11,8 @@ import pandas as pd
 from imfcast.data.calendar import last_closed_day, packaged
 from imfcast.data.market.members import INDEX_OF
 from imfcast.data.symbols import MAINLAND
+from imfcast.errors import Notice
 from imfcast.evaluation.ranking import daily_scores, score_grids, summarised, with_baselines
-from imfcast.notice import Notice
 from imfcast.panel.market import Market
 from imfcast.pipeline import graph
 from imfcast.pipeline import ranking as plans
@@ -22,7 +22,7 @@ from imfcast.pipeline.runner import Node, Runner, progress
 from imfcast.portfolio.simulation import benchmark_of, performance, trade_each
 from imfcast.ranking.fitted import Ranker
 from imfcast.ranking.model import COLUMNS, MEMBER
-from imfcast.ranking_results import Ranking, RankingBacktest
+from imfcast.results import Ranking, RankingBacktest
 from imfcast.settings.run import Settings
 
 

@@ -1,20 +1,24 @@
 """A paper's experiment as written, beside naive and the leak-free model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from imfcast.data.instrument import Instrument
+from imfcast.models.model import Fold
 from imfcast.models.network import Network, TrainingJob
-from imfcast.papers.catalogue import OWN_LAGS, Paper, modifications, paper_of
+from imfcast.papers.catalogue import LEAK_FREE, OWN_LAGS, Paper, modifications, paper_of
 from imfcast.papers.findings import claims, leak_notices, paper_scores
-from imfcast.papers.leak_free import leak_free_plan
 from imfcast.papers.whole_sample import WholeSample, lessons, prepare_whole_sample, shuffled
 from imfcast.pipeline import graph
+from imfcast.pipeline.plan import Plan
+from imfcast.pipeline.requirements import bars_needed
 from imfcast.pipeline.runner import Node, Runner, Stage
 from imfcast.results import Reproduction
+from imfcast.settings.features import FeatureSettings
 from imfcast.settings.run import Settings
 
 
@@ -122,9 +126,28 @@ def _without_look_ahead(
     paper = paper_of(settings)
     for split, days in paper.splits(len(_days(series, paper))).items():
         test = _test_days(series, paper, name, split).assign(looked_ahead=False)
-        plans = [leak_free_plan(series, paper, settings, days, seed) for seed in _seeds(settings)]
+        plans = [_leak_free_plan(series, paper, settings, days, seed) for seed in _seeds(settings)]
         for plan, fit in zip(plans, graph.walk(runner, plans), strict=True):
             yield test.assign(
                 model=plan.label, seed=plan.recipe.seed, forecast=fit.table.result()["forecast"].to_numpy()
             )
         yield test.assign(model="naive", seed=settings.seed, forecast=test["reference"])
+
+
+def _leak_free_plan(
+    series: Instrument, paper: Paper, settings: Settings, training_days: int, seed: int
+) -> Plan:
+    """Fitted once on the paper's training days, like the paper's model, and with a window that fits into them."""
+    series = replace(series, bars=series.bars.loc[pd.Timestamp(paper.start) :])
+    recipe = settings.recipe(paper.name)
+    window = recipe.decomposition.window - max(0, bars_needed(recipe) - training_days)
+    changes = {
+        "horizon": 1,
+        "target": (paper.target,),
+        "pooled": False,
+        "seed": seed,
+        "features": FeatureSettings(),
+        "decomposition": recipe.decomposition.model_copy(update={"window": window}),
+    }
+    fold = Fold(series.bars.index[training_days - 1].date(), series.bars.index[-2].date())
+    return Plan(LEAK_FREE + paper.name, recipe.model_copy(update=changes), (series,), (fold,))

@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from imfcast.data.instrument import Instrument
-from imfcast.data.load import expand, is_code, load
+from imfcast.data.load import expand, load
 from imfcast.data.settings import DataSettings
+from imfcast.data.symbols import is_code
 from imfcast.pipeline.plan import Exogenous, read_exogenous
 from imfcast.pipeline.runner import Node, Runner, Stage
 from imfcast.settings.run import Settings

@@ -11,7 +11,6 @@ import pandas as pd
 
 from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError, SettingsError
-from imfcast.evaluation.walk_forward import default_test_start
 from imfcast.models.components import examples
 from imfcast.models.network import Network, seed_of
 from imfcast.models.prices import ComponentModel
@@ -19,7 +18,7 @@ from imfcast.models.projection import Projection
 from imfcast.panel.components import Components
 from imfcast.panel.panel import Panel
 from imfcast.pipeline import graph, stages
-from imfcast.pipeline.backtesting import days_of
+from imfcast.pipeline.backtesting import days_of, default_test_start
 from imfcast.pipeline.plan import Exogenous, Plan, last_day, plan_forecast
 from imfcast.pipeline.requirements import bars_needed
 from imfcast.pipeline.runner import Runner, Stage, progress

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from imfcast.errors import SettingsError
-from imfcast.servers.access import login_link, password_of, token_of
+from imfcast.servers.access import Addresses, login_link, password_of, serving, token_of
 from imfcast.servers.child_server import ChildServer, child_server
 from imfcast.servers.prefect_server import connected, local_server, users_api_url
 from imfcast.settings.run import Settings
 from imfcast.workspace.home import Workspace
-from imfcast.workspace.serving import Addresses, serving
 
 if TYPE_CHECKING:
     from imfcast.tracking.store import Store

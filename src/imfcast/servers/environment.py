@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-from imfcast.servers.access import USER
+from imfcast.servers.access import USER, is_same_server, served
 from imfcast.workspace.home import Workspace
-from imfcast.workspace.serving import is_same_server, served
 
 _LOOPBACK = "127.0.0.1,localhost,::1"
 _NO_TELEMETRY = {

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from imfcast.errors import ServiceError
-from imfcast.servers.access import USER, password_of, token_of
+from imfcast.servers.access import USER, is_same_server, password_of, served, token_of
 from imfcast.servers.child_server import child_server
 from imfcast.servers.prefect_database import prepared
 from imfcast.workspace.home import Workspace
-from imfcast.workspace.serving import is_same_server, served
 
 # How many events the server records together; a task has three. A large batch halves its work, but the last one waits
 # for the next whole second. That is a long time for a forecast, which has few tasks.

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from imfcast.section import Section
+from imfcast.data.settings import Section
 
 # Each indicator's parameters, with `ta`'s defaults. Only those that never look ahead are listed.
 INDICATORS: dict[str, dict[str, float]] = {

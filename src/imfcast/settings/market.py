@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from imfcast.data.settings import Section
 from imfcast.registry import BASELINES as PRICE_BASELINES
 from imfcast.registry import DEFAULT_MODEL, Architecture, architecture_of, is_model_name
-from imfcast.section import Section
 from imfcast.settings.recipe import MAX_LOOKBACK, DecompositionSettings, split_commas
 
 BARS, TREES, LOW_VOLATILITY, REVERSAL = "bars", "trees", "low-volatility", "reversal"

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator
 
-from imfcast.section import Section
+from imfcast.data.settings import Section
 
 
 class DailySettings(Section):

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from imfcast.data.settings import Section
 from imfcast.registry import BASELINES, DEFAULT_MODEL, Architecture, architecture_of, plugins
-from imfcast.section import Section
 from imfcast.settings.features import Extra, FeatureSettings
 
 Target = Literal["close", "open", "high", "low"]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from imfcast.section import Section
+from imfcast.data.settings import Section
 from imfcast.settings.recipe import MAX_LOOKBACK
 
 PaperName = Literal["pca-lstm", "pca-iceemdan-lstm"]

@@ -7,10 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from imfcast.data.settings import DataSettings
+from imfcast.data.settings import DataSettings, Section
 from imfcast.data.symbols import parse_code
 from imfcast.registry import BASELINES, DEFAULT_MODEL, is_model_name
-from imfcast.section import Section
 from imfcast.settings.market import PortfolioSettings, RankingSettings
 from imfcast.settings.operations import DailySettings, ServeSettings
 from imfcast.settings.recipe import Recipe, split_commas

@@ -10,7 +10,7 @@ import pandas as pd
 
 from imfcast.evaluation.ranking import TESTED
 from imfcast.panel.market import Market
-from imfcast.ranking_results import Ranking, RankingBacktest
+from imfcast.results import Ranking, RankingBacktest
 from imfcast.settings.loading import flattened, to_toml
 from imfcast.settings.market import LOW_VOLATILITY, RankingRecipe
 from imfcast.tracking.store import Store

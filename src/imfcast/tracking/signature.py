@@ -35,8 +35,8 @@ _TYPES = (
 _MAY_BE_NONE = ("actual", "expected", "change")
 _EXAMPLE_STOCKS, _EXAMPLE_DAYS = 10, 260
 _ALWAYS = (
-    "charset-normalizer cronsim exchange-calendars holidays mlflow numba numpy pandas pydantic scipy "
-    "threadpoolctl tomli-w"
+    "charset-normalizer cronsim exchange-calendars holidays joblib mlflow numba numpy pandas pydantic "
+    "scipy threadpoolctl tomli-w"
 )
 
 

@@ -16,8 +16,7 @@ from imfcast.data.files.table import find_columns, listed, missing_column, read_
 from imfcast.data.quotes import PRICES, Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.data.symbols import is_ambiguous, is_mainland, is_ticker
-from imfcast.errors import DataError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice
 
 FACTOR_MARK = ".adj_factor"
 NAMELESS = "series"

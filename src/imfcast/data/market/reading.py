@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from imfcast.data.assembly import HeldBackError, NoBarsError, assemble
+from imfcast.data.adjustment import HeldBackError
+from imfcast.data.assembly import NoBarsError, assemble
 from imfcast.data.calendar import last_closed_day
 from imfcast.data.files.sheet import SUFFIXES
 from imfcast.data.instrument import Instrument
@@ -17,8 +18,7 @@ from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources.store import Store
 from imfcast.data.symbols import kind_of
-from imfcast.errors import DataError, ServiceError, SettingsError
-from imfcast.notice import Notice
+from imfcast.errors import DataError, Notice, ServiceError, SettingsError
 
 Spec = str | os.PathLike[str]
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources.baostock_session import Address, Ban, query
-from imfcast.data.sources.pacing import take_turn
-from imfcast.data.sources.retrying import with_retries
+from imfcast.data.sources.pacing import take_turn, with_retries
 from imfcast.data.sources.source import COLUMNS, QuotaError, UnknownCodeError, by_date, dated
 from imfcast.data.sources.store import Store
 from imfcast.data.symbols import kind_of, parse_code

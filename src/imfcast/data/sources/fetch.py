@@ -21,8 +21,7 @@ from imfcast.data.sources.store import Store, Stored
 from imfcast.data.sources.topup import top_up
 from imfcast.data.sources.tushare import Tushare, find_token
 from imfcast.data.symbols import global_index
-from imfcast.errors import ServiceError, SettingsError
-from imfcast.notice import Notice
+from imfcast.errors import Notice, ServiceError, SettingsError
 
 
 @dataclass(frozen=True)

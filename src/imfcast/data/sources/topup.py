@@ -8,8 +8,7 @@ import pandas as pd
 from imfcast.data.actions import stated_steps
 from imfcast.data.sources.source import COLUMNS, FIRST_DAY, Source, UnknownCodeError
 from imfcast.data.symbols import kind_of
-from imfcast.errors import ServiceError
-from imfcast.notice import Notice
+from imfcast.errors import Notice, ServiceError
 
 OVERLAP = 10
 

@@ -12,8 +12,7 @@ from urllib.parse import urlsplit
 import pandas as pd
 
 from imfcast.data.settings import DataSettings
-from imfcast.data.sources.pacing import wait_for_turn
-from imfcast.data.sources.retrying import with_retries
+from imfcast.data.sources.pacing import wait_for_turn, with_retries
 from imfcast.data.sources.source import (
     COLUMNS,
     FIRST_DAY,

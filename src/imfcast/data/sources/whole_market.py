@@ -15,8 +15,7 @@ from imfcast.data.sources.fetch import sources_for
 from imfcast.data.sources.source import COLUMNS, NotOfferedError, Source, UnknownCodeError
 from imfcast.data.sources.store import Store
 from imfcast.data.symbols import MAINLAND
-from imfcast.errors import ServiceError
-from imfcast.notice import Notice
+from imfcast.errors import Notice, ServiceError
 
 _SHOWN_EVERY = 20
 _SAVED_EVERY = 200  # stocks; an error or Ctrl-C saves too, and only a kill loses up to this many
