@@ -8,7 +8,7 @@ from imfcast.models.projection import Projection
 from imfcast.reports import terms
 from imfcast.reports.blocks import Block, Cell, Paragraph, Section, Table, change, figure
 from imfcast.reports.components import modes_chart, variance_chart
-from imfcast.reports.language import Text
+from imfcast.reports.terms import Text
 from imfcast.results import Forecast
 
 _BASELINES = {
@@ -16,6 +16,10 @@ _BASELINES = {
     "range": Notice(
         "It forecasts the last close plus the target's usual offset, with intervals from the recent daily ranges.",
         "它以最新收盘价加上预测目标的平均偏移作为预测值，并根据近期的日内振幅给出区间。",
+    ),
+    "regression": Notice(
+        "It is the range baseline plus a ridge regression on the extra inputs.",
+        "它在 range 基准模型之上，加入对附加输入的岭回归。",
     ),
     "garch": Notice("Its intervals come from a GARCH volatility model.", "它的区间来自 GARCH 波动率模型。"),
     "arima": Notice("It extrapolates the recent returns with ARIMA.", "它用 ARIMA 模型外推近期收益率。"),
