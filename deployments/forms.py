@@ -49,11 +49,7 @@ def form_schema(schema: Schema, command: str, main: Sequence[str]) -> Schema:
 
 def _behind_tabs(command: str, main: Sequence[str]) -> list[str]:
     shown = {key.partition(".")[0] for key in main}
-    return [
-        key
-        for key in _BEHIND_TABS
-        if key in Settings.model_fields and reads(command, key) and key not in shown
-    ]
+    return [key for key in _BEHIND_TABS if reads(command, key) and key not in shown]
 
 
 def _showing(group: Schema, keys: Sequence[str]) -> Schema:

@@ -61,7 +61,7 @@ async def run_deployments(
             form = {"parameter_openapi_schema": schema, "enforce_parameter_schema": True}
             await client.update_deployment(ids[-1], DeploymentUpdate.model_validate(form))
         if settings.watchlist and has_overnight_extra(settings, workspace, now):
-            ids.append(await runner.aadd_deployment(morning_deployment(settings, parameters)))
+            ids.append(await runner.aadd_deployment(daily_deployment(settings, parameters, morning=True)))
             if is_before_the_auction(now, settings.daily):
                 await client.create_flow_run_from_deployment(ids[-1], name="catching up on the morning")
         if is_scheduled:
@@ -96,17 +96,15 @@ FORMS: list[tuple[Flow[..., Any], list[str]]] = [
 ]
 
 
-def daily_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
+def daily_deployment(
+    settings: Settings, parameters: dict[str, Any], morning: bool = False
+) -> RunnerDeployment:
     """`parameters` say where the settings are, so that each run reads them afresh."""
-    schedule = Cron(settings.daily.schedule, timezone=settings.daily.timezone)
-    return _deployment(daily, settings, parameters=parameters, schedule=schedule)
-
-
-def morning_deployment(settings: Settings, parameters: dict[str, Any]) -> RunnerDeployment:
-    schedule = Cron(settings.daily.morning_schedule, timezone=settings.daily.timezone)
-    return _deployment(
-        daily, settings, "morning", parameters=parameters | {"morning": True}, schedule=schedule
+    name, cron = (
+        ("morning", settings.daily.morning_schedule) if morning else ("daily", settings.daily.schedule)
     )
+    schedule = Cron(cron, timezone=settings.daily.timezone)
+    return _deployment(daily, settings, name, parameters=parameters | {"morning": morning}, schedule=schedule)
 
 
 def form_deployment(

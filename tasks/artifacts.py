@@ -8,6 +8,7 @@ import pandas as pd
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 from rich.cells import cell_len
 
+from imfcast.results import Saved
 from imfcast.runs.run import Run
 from imfcast.servers.access import served
 
@@ -18,7 +19,7 @@ _WIDTH, _PADDING, _LONGEST_WORD = 70, 2, 24
 
 def show_run(
     run: Run, table: pd.DataFrame, chart_svg: str | None, mlflow_run: str | None, notes: Iterable[object] = ()
-) -> None:
+) -> Saved:
     """`notes` go above the table. `mlflow_run` is the id of a run in `run.experiment`."""
     key = f"imfcast-{run.command}"
     paragraphs = [*map(_text, notes), *_fitted(table.head(_MAX_ROWS))]
@@ -32,6 +33,7 @@ def show_run(
     if mlflow_run:
         link = f"{_mlflow_ui(run)}/#/experiments/{run.experiment}/runs/{mlflow_run}?workflowType=machine_learning"
         create_link_artifact(link, "The run in MLflow", f"{key}-mlflow")
+    return Saved(run.folder, mlflow_run)
 
 
 def _fitted(table: pd.DataFrame) -> list[str]:

@@ -31,9 +31,7 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
     workspace, now, context = open_workspace(), now or datetime.now().astimezone(), FlowRunContext.get()
     assert context is not None and isinstance(context.task_runner, ChosenTaskRunner)
     assert context.flow_run is not None
-    if (
-        context.flow_run.deployment_id
-    ):  # started by whoever may use the server, and not by this machine's user
+    if context.flow_run.deployment_id:  # started by whoever may use the server
         config = workspace.config if workspace.config.is_file() else None
         require_own_address(settings.data, lambda: load_settings(config).data)
     cache = Cache(workspace.cache)

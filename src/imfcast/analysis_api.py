@@ -16,7 +16,7 @@ from imfcast.distribution.table import joined
 from imfcast.errors import DataError, ImfcastWarning, SettingsError
 from imfcast.pipeline.backtesting import plan_backtest
 from imfcast.pipeline.plan import plan_forecast
-from imfcast.settings.loading import Config, load_settings
+from imfcast.settings.loading import Config, day_of, load_settings
 
 
 def touch(
@@ -44,7 +44,7 @@ def touch(
     --------
     >>> imfcast.touch(bars, [1200, 1350], horizon=5)
     """
-    chosen = api.local_settings(settings, {"horizon": horizon, "as_of": api.day_of(as_of, "as_of")})
+    chosen = api.local_settings(settings, {"horizon": horizon, "as_of": day_of(as_of, "as_of")})
     pool = {series.symbol: series for series in api.pool_of(bars, chosen, chosen.as_of)}
     given = prices if isinstance(prices, Mapping) else dict.fromkeys(pool, prices)
     levels = {
@@ -90,8 +90,8 @@ def risk(
     --------
     >>> imfcast.risk({"600519.SH": moutai, "600036.SH": bank}, {"600519.SH": 100, "600036.SH": 3000})
     """
-    flags: dict[str, Any] = {"horizon": horizon, "as_of": api.day_of(as_of, "as_of")}
-    flags["backtest.test_start"] = api.day_of(test_start, "test_start")
+    flags: dict[str, Any] = {"horizon": horizon, "as_of": day_of(as_of, "as_of")}
+    flags["backtest.test_start"] = day_of(test_start, "test_start")
     shares = load_settings({"holdings": dict(holdings)}).holdings
     chosen = api.local_settings(settings, flags)
     if not shares:

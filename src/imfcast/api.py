@@ -25,7 +25,7 @@ from imfcast.results import Forecast, with_details
 from imfcast.runs.backtesting import backtest_of, walk_backtest
 from imfcast.runs.forecasting import forecast_all, with_paths
 from imfcast.runs.stage_tables import StageTables
-from imfcast.settings.loading import Config, flattened, load_settings
+from imfcast.settings.loading import Config, day_of, flattened, load_settings
 from imfcast.settings.run import Settings
 from imfcast.settings.scope import require_local
 
@@ -144,13 +144,6 @@ def local_settings(
     if isinstance(config, Mapping | Settings) and not settings.watchlist:
         require_local(flattened(settings.model_dump(exclude_defaults=True)))
     return settings
-
-
-def day_of(value: str | date | None, name: str) -> date | None:
-    try:
-        return None if value is None else date.fromisoformat(str(pd.Timestamp(str(value)).date()))
-    except ValueError:
-        raise SettingsError(f"{name} is {value!r}, which is no date. Write it like 2024-01-31.") from None
 
 
 def pool_of(bars: Bars, settings: Settings, as_of: date | None) -> list[Instrument]:

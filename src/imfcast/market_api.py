@@ -8,7 +8,7 @@ from functools import partial
 
 import pandas as pd
 
-from imfcast.api import day_of, local_runner, local_settings
+from imfcast.api import local_runner, local_settings
 from imfcast.data.market.reading import MarketReader, Spec
 from imfcast.errors import DataError, ImfcastWarning, SettingsError
 from imfcast.evaluation.ranking import daily_scores, score_grids, summarised
@@ -18,7 +18,7 @@ from imfcast.pipeline import ranking as plans
 from imfcast.portfolio.simulation import trade_each
 from imfcast.results import with_details
 from imfcast.runs import ranking as runs
-from imfcast.settings.loading import Config, load_settings
+from imfcast.settings.loading import Config, day_of, load_settings
 from imfcast.settings.ranking_keys import ranking_config
 from imfcast.settings.run import Settings
 

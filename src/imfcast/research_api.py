@@ -5,13 +5,13 @@ from datetime import date
 
 import pandas as pd
 
-from imfcast.api import Bars, day_of, exogenous_of, local_runner, local_settings, pool_of, warn_of
+from imfcast.api import Bars, exogenous_of, local_runner, local_settings, pool_of, warn_of
 from imfcast.errors import ImfcastWarning
 from imfcast.papers.catalogue import paper_of, study_period
 from imfcast.results import Reproduction, Tuning
 from imfcast.runs.reproduction import reproduction_of
 from imfcast.runs.tuning import plan_tuning, search
-from imfcast.settings.loading import Config
+from imfcast.settings.loading import Config, day_of
 
 
 def tune(

@@ -21,6 +21,7 @@ from imfcast.papers.findings import Claim
 from imfcast.ranking.fitted import Ranker
 from imfcast.settings.market import RankingRecipe
 from imfcast.settings.run import Settings
+from imfcast.workspace.outputs import REPORT
 
 SEARCHED = ("hidden", "lookback", "dropout", "learning_rate", "weight_decay", "batch_size")  # by tuning
 LanguageSetting = Literal["auto", "en", "zh"]
@@ -95,9 +96,8 @@ class Tuning:
     def best(self) -> pd.DataFrame:
         """Each component's best trial, with its loss relative to the first one's."""
         losses = self.trials.groupby("component", sort=False)["loss"]
-        return self.trials.assign(loss_ratio=self.trials["loss"] / losses.transform("first")).loc[
-            losses.idxmin()
-        ]
+        ratios = self.trials["loss"] / losses.transform("first")
+        return self.trials.assign(loss_ratio=ratios).loc[losses.idxmin()]
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,11 @@ class Saved:
     """Where a run's output went."""
 
     folder: Path
-    report: Path | None
     mlflow_run: str | None
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
 
 
 @dataclass(frozen=True)

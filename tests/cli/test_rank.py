@@ -19,6 +19,6 @@ from imfcast.cli.app import app
 )
 def test_the_commands_refuse_bad_input_before_a_server_starts(arguments, message, tmp_path, monkeypatch):
     monkeypatch.setenv("IMFCAST_HOME", str(tmp_path))
-    monkeypatch.setattr("imfcast.cli.running.flow_session", None)
+    monkeypatch.setattr("imfcast.cli.running.run_flow", None)
     with pytest.raises(imfcast.InputError, match=message):
         CliRunner().invoke(app, arguments, catch_exceptions=False)

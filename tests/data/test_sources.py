@@ -79,7 +79,8 @@ def get(tmp_path):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits)))
+    clock = SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits), time=time.time)
+    monkeypatch.setattr(pacing, "time", clock)
     monkeypatch.setattr(pacing, "_down", {})
     return waits
 
@@ -428,6 +429,7 @@ class TestTushare:
             lambda: clock.now,
             lambda seconds: setattr(clock, "now", clock.now + seconds),
         )
+        clock.monotonic = clock.time
         monkeypatch.setattr(pacing, "time", clock)
         for _ in range(4):
             get(INDEX, tushare, tushare_calls_per_minute=2)

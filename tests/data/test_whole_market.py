@@ -9,9 +9,11 @@ from loopback.baostock import BaostockServer
 from loopback.market import Market, split, walk
 from loopback.tushare import TushareServer
 
-from imfcast.data.market.reading import Download, MarketReader
+from imfcast.data.calendar import last_closed_day
+from imfcast.data.market.reading import MarketReader
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources import whole_market
+from imfcast.data.sources.store import Download, Store
 from imfcast.errors import ServiceError
 
 DAYS = pd.bdate_range("2026-10-08", "2026-12-15")
@@ -40,7 +42,7 @@ def server(request, market, monkeypatch):
 def read(server, tmp_path):
     def read(day="2026-11-20"):
         now = datetime.fromisoformat(f"{day}T19:30+08:00")
-        download = Download(tmp_path, DAYS[0].date(), read.shown.append)
+        download = Download(Store(tmp_path, now), DAYS[0].date(), last_closed_day(now), read.shown.append)
         reader = MarketReader(None, DataSettings(**server.settings), now, None, download)
         members = reader.members("csi300")
         pool, notices = reader.series(members, ["csi300"])

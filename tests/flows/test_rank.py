@@ -8,7 +8,7 @@ import pytest
 from markets import QUICK_RANKING, stocks, write_market
 
 import imfcast
-from imfcast.cli.rank_view import say_ranking, say_ranking_backtest
+from imfcast.cli.views import say_ranking, say_ranking_backtest
 from imfcast.flows.rank import backtest_universe, rank
 from imfcast.settings.loading import load_settings
 
@@ -71,7 +71,7 @@ def test_a_backtest_scores_trades_and_ablates_and_the_command_runs_it_again(
     assert metrics["portfolio.benchmark.excess"] == result.performance["excess"][0]
     say_ranking_backtest(result)
     said = capsys.readouterr().out
-    assert all(word in said for word in ["low-volatility", "reversal", "equal weight", "PCA"])
+    assert all(word in said for word in ["lowest volatility", "reversal", "equally weighted", "PCA"])
 
     rerun = store.client.download_artifacts(saved.mlflow_run, "rerun.toml", str(tmp_path))
     done = subprocess.run(

@@ -9,7 +9,7 @@ from synthetic import QUICK, autoregressive, bars_from, panel_of, plan_of
 
 import imfcast
 from imfcast.distribution.quantiles import LEVELS, chance_above_zero
-from imfcast.evaluation.held_out import held_out_scores
+from imfcast.evaluation.verdict import held_out_scores
 from imfcast.models.combine import shrinkage
 from imfcast.models.components import actual_moves, training_job
 from imfcast.models.prices import model_of

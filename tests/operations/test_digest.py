@@ -9,7 +9,7 @@ from loopback.market import split
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from imfcast import reports
-from imfcast.cli.history_view import say_history
+from imfcast.cli.views import say_history
 from imfcast.operations.digest import read_digest
 from imfcast.operations.live_scores import read_history
 from imfcast.operations.record import Record, record_path

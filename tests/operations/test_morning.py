@@ -9,9 +9,9 @@ from loopback.market import walk
 
 import imfcast
 from imfcast import reports
-from imfcast.cli.history_view import say_history
+from imfcast.cli.views import say_history
 from imfcast.data.calendar import packaged
-from imfcast.deployments.runner import morning_deployment
+from imfcast.deployments.runner import daily_deployment
 from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.operations.morning import has_overnight_extra
 from imfcast.operations.replay import replay
@@ -111,7 +111,7 @@ def test_mornings_are_scheduled_for_an_extra_that_closes_after_shanghai_only(pla
 
 
 def test_serves_morning_deployment_runs_the_daily_flow_at_half_past_eight(plain_desk):
-    deployment = morning_deployment(plain_desk.settings(project="team"), {"config": None})
+    deployment = daily_deployment(plain_desk.settings(project="team"), {"config": None}, morning=True)
     schedule = deployment.schedules[0].schedule
     assert (deployment.name, deployment.parameters) == ("team-morning", {"config": None, "morning": True})
     assert (schedule.cron, schedule.timezone) == ("30 8 * * 1-5", "Asia/Shanghai")

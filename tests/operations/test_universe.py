@@ -10,7 +10,7 @@ from markets import write_market
 
 import imfcast
 from imfcast import reports
-from imfcast.cli.history_view import say_history
+from imfcast.cli.views import say_history
 from operations.desk import DAYS, FIRST, A, at, history_at, run_evening, run_plainly
 
 STOCKS = {

@@ -16,7 +16,6 @@ from imfcast.operations import expiry
 from imfcast.operations.record import Record, record_path
 from imfcast.servers.access import password_of
 from imfcast.servers.both import mlflow_server
-from imfcast.tracking.database import database_of
 from imfcast.tracking.store import Store
 from imfcast.workspace.home import Workspace
 from operations.desk import FIRST, A, at, eventually, name_of
@@ -30,7 +29,7 @@ def contents(folder):
 
 
 def locations(workspace):
-    with closing(sqlite3.connect(database_of(workspace))) as database:
+    with closing(sqlite3.connect(workspace.mlflow_database)) as database:
         return set(re.findall(r"'(file:[^']*?)/mlflow/artifacts", "".join(database.iterdump())))
 
 
@@ -67,7 +66,7 @@ def test_artifacts_that_an_earlier_copy_wrote_into_the_original_are_fetched(desk
 
 
 def test_a_damaged_mlflow_database_is_named_and_the_evening_publishes(desk):
-    database_of(desk.workspace).write_text("no database" * 100)
+    desk.workspace.mlflow_database.write_text("no database" * 100)
     evening = desk.evening(FIRST, A, model="range")
     assert len(evening.published) == 2
     assert "mlflow.db: file is not a database" in evening.failure
@@ -144,9 +143,11 @@ class Evenings:
 def test_two_years_of_evenings_level_off(desk, template):
     desk.evening(FIRST, A, model="range")
     workspace, store = desk.workspace, Store(desk.workspace)
-    prefect, runs = Evenings(template.prefect_database), Evenings(database_of(workspace))
+    prefect, runs = Evenings(template.prefect_database), Evenings(workspace.mlflow_database)
     desk.evening(FIRST + 1, A, model="range")
-    eventually(lambda: any(table == "events" for table, _ in Evenings.rows(prefect.path) - prefect.before))
+    eventually(
+        lambda: {"events", "log"} <= {table for table, _ in Evenings.rows(prefect.path) - prefect.before}
+    )
     prefect.note()
     prefect.path = copy_of(prefect.path, workspace.prefect_database)
     runs.note()

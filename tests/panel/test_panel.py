@@ -51,6 +51,13 @@ def test_hundreds_of_symbols_make_hundreds_of_batches_that_hold_each_row_once():
     np.testing.assert_array_equal(np.sort(np.concatenate([s.rows for batch in batches for s in batch])), rows)
 
 
+def test_a_series_is_split_among_the_workers_only_when_it_has_them_alone():
+    panel = random_panel(0, dates=1500, symbols=1)
+    arguments = panel, np.arange(len(panel)), Decomposer("iceemdan", DecompositionSettings(), 21)
+    assert len(list(batches_of(*arguments))) > 3
+    assert len(list(batches_of(*arguments, alone=False))) == 1
+
+
 def test_a_symbols_own_inputs_are_the_same_alone_and_in_a_pool():
     first, second = random_walk(340), random_walk(400, 1).iloc[30:].drop(random_walk(400).index[200:215])
     alone = panel_of({"B": second}, imfcast.Settings(**QUICK, model="lstm"))

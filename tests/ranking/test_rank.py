@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,3 +166,14 @@ def test_a_series_settings_mean_the_rankings_own_or_are_refused(market):
 def test_what_cannot_be_ranked_is_refused_with_the_cause(market, arguments, message):
     with pytest.raises(imfcast.InputError, match=message):
         imfcast.rank(market, **arguments)
+
+
+def test_a_long_walk_gives_its_estimate_before_the_first_fit(market, monkeypatch):
+    monkeypatch.setattr(graph, "prepare", None)
+    often = {"backtest": {"refit_every": 1}, "runner": {"workers": 2}}
+    with (
+        warnings.catch_warnings(),
+        pytest.raises(imfcast.ImfcastWarning, match=r"50 fits.* \d+ min on 2 core"),
+    ):
+        warnings.filterwarnings("error", "This backtest")
+        imfcast.rank(market, test_start=DAYS[150], settings=often)

@@ -87,7 +87,7 @@ def test_the_command_writes_components_that_add_up_and_say_that_they_looked_ahea
     assert (table.index[0], table.index[-1]) == ("2015-03-02", "2015-12-31") and table["looked_ahead"].all()
     closes = random_walk(300)["close"]["2015-03-02":"2015-12-31"].to_numpy()
     assert table.filter(regex="imf|residue").sum(axis=1).to_numpy() == pytest.approx(closes)
-    assert "looked ahead" in said.stdout and "variance share" in said.stdout
+    assert "looked ahead" in said.stdout and "entropy" in said.stdout
     report = Path(said.stdout.partition("Report: ")[2].splitlines()[0])
     assert "have looked ahead" in report.read_text(encoding="utf-8")
 
@@ -98,7 +98,7 @@ def test_json_is_all_that_goes_to_stdout(file):
 
 
 @pytest.mark.parametrize(("flags", "words"), [
-    (["--start", "last week"], "is not a date. Write it like"),
+    (["--start", "last week"], "is not a clear date. Write it like"),
     (["--start", "2016-01-01", "--end", "2015-06-01"], "Give an earlier --start"),
     (["--start", "2030-01-01"], "has 0 bars in that period"),
     (["--end", "2015-01-20"], "needs 30"),

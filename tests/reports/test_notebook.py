@@ -9,12 +9,12 @@ import pytest
 from synthetic import QUICK, autoregressive, random_walk
 
 import imfcast
-from imfcast import api, reports
+from imfcast import api, reports, results
 from imfcast.models import training
 from imfcast.pipeline.runner import progress
+from imfcast.registry import BASELINES
 from imfcast.reports.blocks import Page, Table, change, p_value
 from imfcast.reports.rendering import html_of
-from imfcast.runs import details
 
 BARS = autoregressive(400, strength=0.6)[0]
 WALK = {"test_start": BARS.index[360], "settings": QUICK | {"backtest": {"seeds": 2}}}
@@ -46,6 +46,14 @@ def test_a_backtests_table_gives_its_report_also_when_filtered_or_read_from_a_fi
     assert "63 个交易日" not in page  # which the table does not say
 
 
+@pytest.mark.filterwarnings("ignore::imfcast.ImfcastWarning")
+@pytest.mark.parametrize("model", BASELINES)
+def test_every_baseline_has_a_report(model):
+    extras = {"features": {"extras": [{"name": "traded", "column": "volume"}]}}
+    page = imfcast.report(imfcast.forecast(BARS, model=model, settings=extras), "en")
+    assert f"{model} is a baseline" in page
+
+
 def test_a_forecasts_report_has_its_scores_and_components_and_trains_nothing(monkeypatch):
     table = imfcast.forecast({"S": BARS}, settings=QUICK | {"language": "zh"})
     monkeypatch.setattr(training, "train", None)
@@ -60,7 +68,7 @@ def test_a_forecasts_report_has_its_scores_and_components_and_trains_nothing(mon
     key = id(table)
     del table
     gc.collect()
-    assert key not in details._kept
+    assert key not in results._kept
 
 
 def test_it_shows_inline_and_its_links_stay_in_the_frame(browser):

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from imfcast import reports
-from imfcast.cli.forecast_view import say_forecast
+from imfcast.cli.views import say_forecast
 from imfcast.errors import Notice
 from imfcast.evaluation.mode_study import study_of
 from imfcast.operations.live_scores import history_of

@@ -9,8 +9,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from imfcast.cli.terminal import grid, say, say_notices
+from imfcast.cli.terminal import say, say_notices, say_table
 from imfcast.errors import Notice
+from imfcast.reports.blocks import Table
 from imfcast.tasks.artifacts import markdown_table
 from imfcast.workspace.outputs import write_table
 
@@ -42,9 +43,11 @@ def test_a_name_in_prefects_markdown_stays_one_cell_of_plain_text(name):
     assert cells == [(name, 0), ("1", 0)]
 
 
-def test_columns_line_up_on_a_console_where_a_chinese_character_is_two_wide():
-    lines = grid(["symbol", "close"], [["贵州茅台", "1500.00"], ["AAPL", "9.5"]]).splitlines()
-    assert len({len(line.encode("gbk")) for line in lines}) == 1
+def test_columns_line_up_on_a_console_where_a_chinese_character_is_two_wide(capsys):
+    say_table(Table(["R² of the last close", "symbol"], [["–", "贵州茅台"], ["9.5", "AAPL"]], words=()))
+    lines = capsys.readouterr().out.splitlines()[1:]
+    assert [line.split() for line in lines[-3:]] == [["close", "symbol"], ["-", "贵州茅台"], ["9.5", "AAPL"]]
+    assert len({len(line.encode("gbk")) for line in lines[-3:]}) == 1
 
 
 def test_a_name_cannot_send_the_terminal_an_escape_sequence(capsys):

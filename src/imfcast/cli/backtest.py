@@ -43,8 +43,7 @@ def backtest(
 
     With --universe: rank its members on every evening, score the lists, and trade them.
     """
-    from imfcast.cli import running, terminal
-    from imfcast.cli.backtest_view import say_backtest
+    from imfcast.cli import running, terminal, views
     from imfcast.cli.config import config_or_default, read_settings
     from imfcast.pipeline.backtesting import backtest_models, plan_backtest
 
@@ -61,12 +60,7 @@ def backtest(
     settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})
     running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest)
     trains = any(settings.recipe(model).networks for model in backtest_models(settings))
-    with running.flow_session("imfcast.flows.backtest", trains):
-        from imfcast.flows.backtest import backtest as flow
-
-        result, saved = flow(settings)
+    result, saved = running.run_flow("backtest.backtest", settings, trains=trains)
     if not as_json:
-        say_backtest(result)
-    terminal.say_notices(result.notices, aside=as_json)
-    terminal.deliver(result.table, out, as_json)
-    terminal.say_saved(saved, out, aside=as_json)
+        views.say_backtest(result)
+    terminal.deliver(result.table, out, as_json, saved, result.notices)

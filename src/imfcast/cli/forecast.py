@@ -30,12 +30,11 @@ def forecast(
     as_json: options.Json = False,
 ) -> None:
     """Forecast the next trading days (5 by default), with intervals."""
-    from imfcast.cli import running, terminal
+    from imfcast.cli import running, terminal, views
     from imfcast.cli.config import config_or_default, read_settings
-    from imfcast.cli.forecast_view import say_forecast
-    from imfcast.cli.risk_view import say_book, say_touches
     from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
+    from imfcast.reports.risk import book_section
 
     flags = {
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
@@ -45,18 +44,10 @@ def forecast(
     config = config if series else config_or_default(config)
     settings = read_settings("forecast", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_forecast)
-    with running.flow_session("imfcast.flows.forecast"):
-        from imfcast.flows.forecast import forecast as flow
-
-        forecasts, saved = flow(settings)
-    for found in forecasts:
-        if as_json:
-            terminal.say_notices(found.series.notices, aside=True)
-        else:
-            say_forecast(found)
-            say_touches(found.touches)
-    if forecasts[0].book and not as_json:
-        say_book(forecasts[0].book)
-    terminal.say(aside=as_json)
-    terminal.deliver(joined(found.table for found in forecasts), out, as_json)
-    terminal.say_saved(saved, out, aside=as_json)
+    forecasts, saved = running.run_flow("forecast.forecast", settings)
+    notices = [notice for found in forecasts for notice in found.series.notices]
+    if not as_json:
+        for found in forecasts:
+            views.say_forecast(found)
+        views.say_blocks(book_section(forecasts[0].book))
+    terminal.deliver(joined(found.table for found in forecasts), out, as_json, saved, notices)

@@ -18,12 +18,11 @@ def history(
     as_json: options.Json = False,
 ) -> None:
     """Show what needs attention, the latest forecasts, and their record. --out and --json give every row."""
-    from imfcast.cli import terminal
+    from imfcast.cli import terminal, views
     from imfcast.cli.config import daily_settings
-    from imfcast.cli.history_view import public, say_history
     from imfcast.operations.digest import read_digest
     from imfcast.operations.live_scores import read_history, spelt_as
-    from imfcast.operations.record import Record, record_path
+    from imfcast.operations.record import Record, public, record_path
     from imfcast.results import Saved
     from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
@@ -38,8 +37,7 @@ def history(
     digest = read_digest(record, now, settings.watchlist, spelt_as(record.symbols(), symbols or ()))
     found = read_history(record, now, (), digest)
     if not as_json:
-        say_history(found)
-    terminal.deliver(public(found.record), out, as_json)
+        views.say_history(found)
 
     configure(workspace)
     from imfcast.operations.history_outputs import log_history, write_history
@@ -47,7 +45,7 @@ def history(
     from imfcast.tracking.store import Store, Tracker
 
     folder = workspace.new_run_folder("history", now)
-    report = write_history(found, history_page(found, resolve_language(settings.language)), folder)
+    write_history(found, history_page(found, resolve_language(settings.language)), folder)
 
     def log(store: Store) -> str:
         with store.run(store.experiment("imfcast-history"), "history", {"command": "history"}) as run_id:
@@ -55,6 +53,6 @@ def history(
         return run_id
 
     tracker = Tracker(lambda: Store(workspace, settings.project))
-    terminal.say_saved(Saved(folder, report, tracker.attempt(log)), out, as_json)
+    terminal.deliver(public(found.record), out, as_json, Saved(folder, tracker.attempt(log)), found.notices)
     if tracker.outage:
         terminal.say(f"Note: MLflow failed, so this is not logged there. ({tracker.outage})", aside=True)

@@ -45,23 +45,16 @@ def rank(
     as_json: options.Json = False,
 ) -> None:
     """Put an index's members in order, best first."""
-    from imfcast.cli import running, terminal
-    from imfcast.cli.rank_view import say_market_notices, say_ranking
+    from imfcast.cli import running, terminal, views
 
     flags = {
         "universe": universe, "bars": bars, "train_on": train_on and train_on.split(","), "as_of": as_of,
         "model": model, "experiment": experiment, "name": name,
     }  # fmt: skip
-    settings = _checked_settings("rank", config, flags, pairs, out)
-    with running.flow_session("imfcast.flows.rank"):
-        from imfcast.flows.rank import rank as flow
-
-        result, saved = flow(settings)
+    result, saved = running.run_flow("rank.rank", _checked_settings("rank", config, flags, pairs, out))
     if not as_json:
-        say_ranking(result, top or 20)
-    say_market_notices(result, aside=as_json)
-    terminal.deliver(result.table[:top], out, as_json)
-    terminal.say_saved(saved, out, aside=as_json)
+        views.say_ranking(result, top or 20)
+    terminal.deliver(result.table[:top], out, as_json, saved, views.market_notices(result))
 
 
 def has_only_a_universe(config: Path | None, pairs: Sequence[str] | None) -> bool:
@@ -80,20 +73,14 @@ def backtest_universe(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from imfcast.cli import running, terminal
-    from imfcast.cli.rank_view import say_market_notices, say_ranking_backtest
+    from imfcast.cli import running, terminal, views
     from imfcast.settings.scope import UNIVERSE_BACKTEST
 
     settings = _checked_settings(UNIVERSE_BACKTEST, config, flags, pairs, out)
-    with running.flow_session("imfcast.flows.rank"):
-        from imfcast.flows.rank import backtest_universe as flow
-
-        result, saved = flow(settings)
+    result, saved = running.run_flow("rank.backtest_universe", settings)
     if not as_json:
-        say_ranking_backtest(result)
-    say_market_notices(result, aside=as_json)
-    terminal.deliver(result.table, out, as_json)
-    terminal.say_saved(saved, out, aside=as_json)
+        views.say_ranking_backtest(result)
+    terminal.deliver(result.table, out, as_json, saved, views.market_notices(result))
 
 
 def _checked_settings(

@@ -21,11 +21,10 @@ def replay(
     """Recompute a published forecast from the bars and the model in the track record. Exits with 1 if it differs."""
     from imfcast.cli import terminal
     from imfcast.cli.config import daily_settings
-    from imfcast.cli.history_view import public
     from imfcast.errors import ImfcastError
     from imfcast.operations import replay as replaying
     from imfcast.operations.live_scores import spelt_as
-    from imfcast.operations.record import Record, record_path
+    from imfcast.operations.record import Record, public, record_path
     from imfcast.workspace.home import open_workspace
 
     record = Record(record_path(open_workspace(), daily_settings("replay", config, None, pairs)[0].project))

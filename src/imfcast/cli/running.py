@@ -6,16 +6,18 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
+from functools import partial
 from types import FrameType
+from typing import Any
 
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, load
 from imfcast.data.symbols import is_code
 from imfcast.errors import SettingsError
 from imfcast.pipeline.plan import Exogenous, read_exogenous
+from imfcast.pipeline.runner import progress
 from imfcast.servers.environment import configure
 from imfcast.servers.prefect_server import prefect_session
 from imfcast.settings.run import Settings
@@ -37,33 +39,28 @@ def check_early(
         from imfcast.models.training import require_device
 
         require_device("cuda")
-    store, now = open_workspace().bars, datetime.now().astimezone()
+    read = partial(load, store=open_workspace().bars, now=datetime.now().astimezone())
     files = [spec for spec in specs if not is_code(spec)]
-    pool = [
-        series for spec in files for series in load(spec, settings.data, store=store, now=now, as_of=as_of)
-    ]
+    pool = [series for spec in files for series in read(spec, settings.data, as_of=as_of)]
     others = [extra.series for recipe in recipes for extra in recipe.features.extras if extra.series]
     if files == specs and not any(map(is_code, others)):
-        plain, until = settings.data.for_extras, None if settings.morning else as_of
-        plan(
-            pool,
-            settings,
-            read_exogenous(settings, models, lambda s: load(s, plain, store=store, now=now, as_of=until)),
+        read_extra = partial(
+            read, settings=settings.data.for_extras, as_of=None if settings.morning else as_of
         )
+        plan(pool, settings, read_exogenous(settings, models, read_extra))
 
 
-@contextmanager
-def flow_session(flow_module: str, trains: bool = False) -> Iterator[None]:
-    """Import the flow's module inside this block, not before it. `trains`: it is sure to need torch."""
+def run_flow(name: str, *arguments: object, trains: bool = False, **options: object) -> Any:
+    """The result of a flow, given as MODULE.FUNCTION under imfcast.flows. `trains`: it is sure to need torch."""
     exit_soon_after_ctrl_c()
-    workspace = open_workspace()
+    workspace, (module, function) = open_workspace(), name.split(".")
     configure(workspace)
     print("Starting Prefect", file=sys.stderr)
-    with prefect_session(workspace, flow_module, trains):
-        progress = logging.getLogger("imfcast.progress")
-        progress.setLevel(logging.INFO)
+    with prefect_session(
+        workspace, f"imfcast.flows.{module}", trains, few_tasks=function == "forecast"
+    ) as flows:
         progress.addHandler(logging.StreamHandler(sys.stderr))
-        yield
+        return getattr(flows, function)(*arguments, **options)
 
 
 def exit_soon_after_ctrl_c(grace_seconds: float = 10) -> None:

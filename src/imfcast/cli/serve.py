@@ -20,7 +20,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
     from imfcast.data.load import expand
     from imfcast.data.sources.tushare import URL_VARIABLE
     from imfcast.operations.notification import alarm_on_failure
-    from imfcast.operations.schedule import next_due, next_morning
+    from imfcast.operations.schedule import next_due
     from imfcast.servers.both import both_servers
     from imfcast.servers.environment import configure
     from imfcast.workspace.home import open_workspace
@@ -48,7 +48,7 @@ def serve(series: options.Series = None, config: options.Config = None, pairs: o
                 lines.append(f"The next run is on {due:%A %Y-%m-%d at %H:%M} ({settings.daily.timezone}).")
                 if settings.watchlist and has_overnight_extra(settings, workspace, now):
                     lines.append(
-                        f"The next morning is on {next_morning(now, settings.daily):%A %Y-%m-%d at %H:%M}."
+                        f"The next morning is on {next_due(now, settings.daily, morning=True):%A %Y-%m-%d at %H:%M}."
                     )
             else:
                 lines.append(

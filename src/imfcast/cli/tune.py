@@ -31,7 +31,7 @@ def tune(
     """Search each component's hyperparameters on validation days, and write a file for --config."""
     from imfcast.cli import running, terminal
     from imfcast.cli.config import config_or_default, read_settings
-    from imfcast.results import SEARCHED
+    from imfcast.reports.tuning import best_table
     from imfcast.runs.tuning import plan_tuning
     from imfcast.settings.loading import to_toml
     from imfcast.workspace.outputs import write_text
@@ -43,20 +43,9 @@ def tune(
     config = config if series else config_or_default(config)
     settings = read_settings("tune", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_tuning)
-    with running.flow_session("imfcast.flows.tune", trains=True):
-        from imfcast.flows.tune import tune as flow
-
-        result, saved = flow(settings)
-    lines = []
-    for component, tried in result.trials.groupby("component", sort=False):
-        best = tried.loc[tried["loss"].idxmin()]
-        ratio = best["loss"] / tried["loss"].iloc[0]
-        lines.append([str(component), *(f"{best[key]:.3g}" for key in SEARCHED), f"{ratio:.3f}"])
-    terminal.say(f"\n{terminal.grid(['component', *SEARCHED, 'loss vs before'], lines)}")
+    result, saved = running.run_flow("tune.tune", settings, trains=True)
+    terminal.say_table(best_table(result))
     if out is not None:
         write_text(to_toml(result.settings, only_changes=True), out)
-    terminal.say(
-        f"\nThose losses are of the days that chose them, up to {result.settings.training.tuned_until}. For a fair "
-        f'figure, run: imfcast backtest --config "{out or saved.folder / "tuned.toml"}"\n'
-    )
-    terminal.say_saved(saved)
+    terminal.say(f'For that, run: imfcast backtest --config "{out or saved.folder / "tuned.toml"}"')
+    terminal.deliver(result.trials, None, False, saved)

@@ -9,7 +9,8 @@ import numpy as np
 from imfcast.arrays import Days, Floats, Mask
 from imfcast.data import actions
 from imfcast.data.checks import CLOSE, Checked, check_prices
-from imfcast.data.quotes import PRICES, Columns, Quotes
+from imfcast.data.instrument import PRICES
+from imfcast.data.quotes import Columns, Quotes
 from imfcast.data.symbols import kind_of
 from imfcast.errors import DataError, Notice
 

@@ -11,8 +11,8 @@ from imfcast.data import cleaning
 from imfcast.data.adjustment import HeldBackError, adjust
 from imfcast.data.calendar import Schedule, TradingCalendar, calendar_for
 from imfcast.data.clock import finished_at
-from imfcast.data.instrument import Instrument
-from imfcast.data.quotes import EVIDENCE, PRICES, Columns, Quotes
+from imfcast.data.instrument import PRICES, Instrument
+from imfcast.data.quotes import EVIDENCE, Columns, Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError, Notice
 
@@ -110,14 +110,6 @@ def assemble(
     # Plain values only: pandas writes these into Parquet files as JSON.
     frame.attrs = {"symbol": quotes.symbol, "name": quotes.name, "unchecked": adjusted.unchecked}
     frame.attrs |= {"adjusted": True} if quotes.adjusted else {}
-    notices = (
-        *quotes.notices,
-        *unclosed,
-        *repeated,
-        *subtracted,
-        *unfinished,
-        *repaired,
-        *no_volume,
-        *adjusted.notices,
-    )
+    cleaned = (*unclosed, *repeated, *subtracted, *unfinished, *repaired, *no_volume)
+    notices = (*quotes.notices, *cleaned, *adjusted.notices)
     return Instrument(quotes.symbol, frame, calendar, quotes.name, quotes.source, notices, adjusted.unchecked)

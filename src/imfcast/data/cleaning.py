@@ -5,7 +5,8 @@ import pandas as pd
 
 from imfcast.arrays import Days
 from imfcast.data.calendar import closing_time
-from imfcast.data.quotes import PRICES, Columns
+from imfcast.data.instrument import PRICES
+from imfcast.data.quotes import Columns
 from imfcast.data.symbols import exchange_of
 from imfcast.errors import DataError, Notice
 

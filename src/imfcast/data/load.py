@@ -110,7 +110,6 @@ def _quotes(spec: str | os.PathLike[str], symbol: str | None, settings: DataSett
 def load(
     spec: str,
     settings: DataSettings,
-    *,
     store: Path,
     now: datetime,
     as_of: date | None = None,

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Days, Floats, Mask
+from imfcast.data.instrument import PRICES
 from imfcast.errors import Notice
 
-PRICES = ("open", "high", "low", "close")
 # Columns that say how to clean and adjust the bars, and are used up by that.
 EVIDENCE = ("pre_close", "adj_close", "factor", "bridged", "status")
 

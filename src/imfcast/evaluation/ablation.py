@@ -51,9 +51,7 @@ def ablation(table: pd.DataFrame) -> pd.DataFrame:
             for loss in LOSSES:
                 ratio = whole[loss].sum() / without[loss].sum()
                 record[loss] = ratio if loss == "pinball" else np.sqrt(ratio)
-                record[f"{loss}_p"] = diebold_mariano(whole[loss].to_numpy(), without[loss].to_numpy(), step)[
-                    1
-                ]
+                _, record[f"{loss}_p"] = diebold_mariano(whole[loss].values, without[loss].values, step)
             records.append(record)
     found, tests = pd.DataFrame(records), [f"{loss}_p" for loss in LOSSES]
     found[tests] = holm(found[tests].to_numpy().ravel()).reshape(-1, len(tests))

@@ -96,9 +96,8 @@ def revisions_of(close: pd.Series, settings: DecompositionSettings, method: str 
     windows = trailing_windows(prices, np.arange(len(prices))[-days:], settings.window)
     # (origin, part, day), where the last day is the origin
     parts = decompose_windows(windows, Decomposer.of(method, settings, settings.window))
-    parts[:, -1] += np.log(prices[-days:] / prices[-1])[
-        :, None
-    ]  # each window is relative to its own last close
+    # Each window is relative to its own last close.
+    parts[:, -1] += np.log(prices[-days:] / prices[-1])[:, None]
     first, names, dates = parts[:, :, -1], component_names(parts.shape[1]), close.index[-days:]
     deviation = parts[-1, :, -len(prices) :].std(axis=1)
     sizes = {

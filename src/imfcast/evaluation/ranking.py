@@ -9,13 +9,13 @@ import pandas as pd
 from imfcast.arrays import Floats
 from imfcast.data.files import identity
 from imfcast.data.instrument import Instrument
-from imfcast.data.market.members import Members, as_stock
+from imfcast.data.market.members import as_stock
 from imfcast.data.symbols import kind_of
 from imfcast.errors import DataError
 from imfcast.evaluation.significance import mean_and_error
-from imfcast.panel.market import MIN_SYMBOLS, Market, excerpt, market_of, unbridged
+from imfcast.panel.market import MIN_SYMBOLS, Market, excerpt, market_of_all, unbridged
 from imfcast.panel.returns import CLOSE, NEXT_OPEN, QLIB, Returns, ranks, standardised
-from imfcast.ranking.baselines import BASELINES, baseline_scores
+from imfcast.ranking.model import BASELINES, baseline_scores
 from imfcast.settings.market import LOW_VOLATILITY
 
 HOLDINGS = (1, 5, 20)
@@ -156,10 +156,8 @@ def _scored(
         if before is None or not np.array_equal(both, before):  # the models mostly score the same cells
             before, known = both, np.where(both, gains, np.nan)
             gain, control = _Signal.of(known), _Signal.of(np.where(both, calm, np.nan))
-        yield (
-            name,
-            _by_day(_Signal.of(np.where(both, values, np.nan)), gain, known - _mean(known)[:, None], control),
-        )
+        signal = _Signal.of(np.where(both, values, np.nan))
+        yield name, _by_day(signal, gain, known - _mean(known)[:, None], control)
 
 
 def summarised(daily: pd.DataFrame, by_year: bool = False) -> pd.DataFrame:
@@ -185,8 +183,7 @@ def pool_scores(forecasts: pd.DataFrame, pool: Sequence[Instrument], models: Col
     ]
     if rows.empty or len(stocks) < MIN_SYMBOLS:
         return pd.DataFrame(columns=_FILE_COLUMNS)
-    spans = pd.DataFrame({"symbol": [series.symbol for series in stocks], "start": pd.NaT, "end": pd.NaT})
-    market = market_of(stocks, Members("the pool", spans))
+    market = market_of_all("the pool", stocks)
     grids = score_grids(rows.assign(score=rows["raw_forecast"] / rows["reference"]), market)
     return ranking_file(summarised(daily_scores(grids, market, (CLOSE, NEXT_OPEN), (1,))))
 

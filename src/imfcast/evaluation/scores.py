@@ -45,6 +45,16 @@ _UNLESS_GIVEN = {"symbol": "series", "model": "model", "target": "close", "step"
 Rows: TypeAlias = pd.DataFrame | Mapping[str, Floats]
 
 
+def rival_for(target: str, model: str = "") -> str:
+    """The baseline that skill is claimed against. That baseline itself is measured against naive."""
+    return "range" if target in EXTREMES and model not in ("naive", "range") else "naive"
+
+
+def tested(row: Any, rival: str) -> Any:
+    """Of scores or the leaderboard, or a row of either: the RMSE over the rival's, and the corrected p-value."""
+    return getattr(row, f"rmse_vs_{rival}"), getattr(row, f"dm_p{_POINT_RIVALS[rival]}_adjusted")
+
+
 def point_scores(forecast: Floats, actual: Floats) -> dict[str, float]:
     """MAE, MSE and RMSE in price units, R squared, and MAPE in percent."""
     errors = forecast - actual
@@ -175,10 +185,8 @@ def _scores(
         "weight": float(rows["weight"].mean()),
     }
     if np.isfinite(rows["raw_forecast"]).all():
-        scores |= {
-            f"raw_{name}": value
-            for name, value in _centre_scores(rows, "raw_forecast", symbol, target, step).items()
-        }
+        raw = _centre_scores(rows, "raw_forecast", symbol, target, step)
+        scores |= {f"raw_{name}": value for name, value in raw.items()}
     for rival in models.keys() & _POINT_RIVALS.keys() - {"naive"}:
         found = _against(_squared_errors(rows), _squared_errors(models[rival]), step)
         scores |= zip((f"rmse_vs_{rival}", f"dm_stat_{rival}", f"dm_p_{rival}"), found, strict=True)
@@ -207,17 +215,11 @@ def score(table: pd.DataFrame) -> pd.DataFrame:
     --------
     >>> imfcast.score(pd.DataFrame({"forecast": mine, "actual": close, "reference": close.shift()}))
     """
-    records = [
-        {
-            "symbol": symbol,
-            "model": model,
-            "target": target,
-            "step": step,
-            **_scores(model, models, symbol, target, step),
-        }
-        for (symbol, target, step), models in _problems(table)
-        for model in models
-    ]
+    records = []
+    for (symbol, target, step), models in _problems(table):
+        for model in models:
+            keys = dict(zip(KEYS, (symbol, model, target, step), strict=True))
+            records.append(keys | _scores(model, models, symbol, target, step))
     scores = pd.DataFrame(records, columns=[*KEYS, *METRICS]).astype(dict.fromkeys(METRICS[1:], float))
 
     def corrected(test: str, rival: str = "naive") -> Floats:
@@ -266,9 +268,6 @@ def pairwise(table: pd.DataFrame) -> pd.DataFrame:
             records.append((symbol, model, target, step, rival, *shrunk, raw[0], raw[2], *bands))
     found = ["rmse_ratio", "dm_stat", "dm_p", "raw_rmse_ratio", "raw_dm_p", "pinball_ratio", "pinball_p"]
     pairs = pd.DataFrame(records, columns=[*KEYS, "rival", *found])
-    return pairs.assign(
-        **{
-            f"{test}_adjusted": holm(pairs[test].to_numpy(float))
-            for test in ("dm_p", "raw_dm_p", "pinball_p")
-        }
-    )
+    for test in ("dm_p", "raw_dm_p", "pinball_p"):
+        pairs[f"{test}_adjusted"] = holm(pairs[test].to_numpy(float))
+    return pairs

@@ -1,16 +1,20 @@
-"""In a plain sentence, how a model or a ranking did on held-out days; and which forecasts those days reject."""
+"""How a model or a ranking did on held-out days: the scores, a plain sentence, and the forecasts they reject."""
 
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from imfcast.distribution.table import QUANTILE_COLUMNS
+from imfcast.distribution.table import COLUMNS, QUANTILE_COLUMNS
 from imfcast.errors import Notice
-from imfcast.evaluation.scores import EXTREMES
+from imfcast.evaluation.scores import EXTREMES, rival_for, score, tested
 from imfcast.evaluation.significance import LEVEL, diebold_mariano
+from imfcast.models.fitted import Fitted
+from imfcast.models.model import TrainingSet
+from imfcast.models.prices import BaselineModel
 from imfcast.panel.returns import NEXT_OPEN
-from imfcast.ranking.baselines import BASELINES
+from imfcast.ranking.model import BASELINES
+from imfcast.settings.recipe import Recipe
 
 _TARGETS_ZH = {"close": "收盘价", "open": "开盘价", "high": "最高价", "low": "最低价"}
 WHY_WITHHELD = Notice(
@@ -23,6 +27,27 @@ _RIVALS = {
 }
 
 
+def rivals_of(recipe: Recipe) -> list[str]:
+    """The baselines that a model's skill is claimed against."""
+    rivals = ["naive", "range"] if set(recipe.target) & set(EXTREMES) else ["naive"]
+    return [*rivals, "regression"] if recipe.morning and recipe.extras else rivals
+
+
+def held_out_scores(model: BaselineModel, data: TrainingSet, fitted: Fitted, label: str) -> pd.DataFrame:
+    """The scores of the model and its rivals, with all that is calibrated refitted without that block."""
+    recipe, learned, earlier = model.recipe, fitted.learned, data.until(data.stop_end)
+    rows = data.after(max(data.stop_end, recipe.training.tuned_until or data.stop_end)).rows
+    if not rows.size:
+        return score(pd.DataFrame(columns=COLUMNS))
+    projection, networks = (learned.projection, learned.networks) if learned else (None, {})
+    refitted = model.combine(earlier, projection, networks)
+    tables = [model.forecast(refitted, data.panel, np.intersect1d(rows, model.origins(data.panel)), label)]
+    for name in (name for name in rivals_of(recipe) if name != label):
+        rival = BaselineModel(recipe.model_copy(update={"model": name}))
+        tables.append(rival.forecast(rival.combine(earlier, None, {}), data.panel, rows, name))
+    return score(pd.concat([table[COLUMNS] for table in tables]))
+
+
 def verdict(scores: pd.DataFrame, symbol: str, model: str, target: str) -> Notice:
     """From held-out scores: the next day's and the last step's error beside naive's, or for an extreme, range's."""
     chosen = scores[(scores.symbol == symbol) & (scores.model == model) & (scores.target == target)]
@@ -31,7 +56,7 @@ def verdict(scores: pd.DataFrame, symbol: str, model: str, target: str) -> Notic
             "There are no held-out days to judge this forecast by.", "没有可用于评估该预测的留出样本。"
         )
     first, last = (chosen[chosen.step == step].iloc[0] for step in (1, chosen.step.max()))
-    rival = "range" if target in EXTREMES and model not in ("naive", "range") else "naive"
+    rival = rival_for(target, model)
     ratio, outcome = _against(first, rival)
     en = (
         f"On {first['n']} days it never trained on or was selected on, its error for the next {target} was "
@@ -50,8 +75,8 @@ def verdict(scores: pd.DataFrame, symbol: str, model: str, target: str) -> Notic
 
 
 def _against(row: pd.Series, rival: str) -> tuple[float, Notice]:
-    ratio = row[f"rmse_vs_{rival}"]
-    if not row["dm_p_range_adjusted" if rival == "range" else "dm_p_adjusted"] < LEVEL:
+    ratio, p = tested(row, rival)
+    if not p < LEVEL:
         return ratio, Notice("no real difference", "没有显著差异")
     return ratio, Notice("really better", "显著更好") if ratio < 1 else Notice("really worse", "显著更差")
 

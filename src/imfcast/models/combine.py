@@ -72,15 +72,10 @@ def _weights(model: Fitted, validation: TrainingSet) -> dict[str, Floats]:
         else:
             missed = outcomes.offsets(target) - model.baseline.day_offset(panel, rows, target)
         forecasts, missed = moves[target] / volatility, missed / volatility
-        weights[target] = np.array(
-            [
-                shrinkage(
-                    forecasts[:, step],
-                    missed[:, step],
-                    panel.origins[rows],
-                    step + 1 if target == "close" else 1,
-                )
-                for step in range(model.recipe.horizon)
-            ]
-        )
+        weights[target] = np.zeros(model.recipe.horizon)
+        for step in range(model.recipe.horizon):
+            overlap = step + 1 if target == "close" else 1
+            weights[target][step] = shrinkage(
+                forecasts[:, step], missed[:, step], panel.origins[rows], overlap
+            )
     return weights

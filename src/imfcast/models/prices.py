@@ -97,13 +97,8 @@ class ComponentModel(BaselineModel):
     def identity(self, stage: str) -> object:
         recipe, architecture = self.recipe, self.recipe.architecture
         if stage == "features":
-            return (
-                recipe.features.indicators,
-                recipe.extras,
-                recipe.pooled,
-                architecture.method is None,
-                self.lead,
-            )
+            is_whole = architecture.method is None
+            return recipe.features.indicators, recipe.extras, recipe.pooled, is_whole, self.lead
         if stage == "pca":
             return architecture.pca, recipe.features.variance, recipe.training.origins, self._first_origin
         return recipe, architecture.digest

@@ -14,6 +14,7 @@ from imfcast.models.fitted import Fitted
 from imfcast.operations.seen_bars import SeenBars, has_changed
 from imfcast.pipeline.plan import Plan, last_day
 from imfcast.pipeline.requirements import bars_until
+from imfcast.ranking.fitted import Ranker
 from imfcast.settings.loading import flattened
 from imfcast.tracking.fitted_on import FittedOn
 from imfcast.workspace.files import safe_name
@@ -23,23 +24,33 @@ _WORST_ERROR = 1.5  # times naive's, on held-out days; the shrunk networks stay 
 _LARGEST_DAILY_MOVE = 0.3  # in log price; no mainland board allows much more
 
 
-@dataclass(frozen=True)
-class Version:
+@dataclass(frozen=True, kw_only=True)
+class Registered:
     """A version of a registered model, loaded."""
 
     name: str
-    number: str  # empty if the registry was out of reach
-    source: str
+    number: str = ""  # empty if the registry was out of reach
+    source: str = ""
     fit: str  # a digest of the fit, which unlike the number cannot repeat
-    pinned: bool
+    pinned: bool = False
+
+    @property
+    def citation(self) -> str:
+        return f"{self.name}/{self.number}" if self.number else ""
+
+
+@dataclass(frozen=True)
+class Version(Registered):
     model: Fitted
     seen: SeenBars  # empty for one that the user registered
     fitted_on: FittedOn
     rejected: tuple[str, ...]  # the forecasts that its held-out scores reject
 
-    @property
-    def citation(self) -> str:
-        return f"{self.name}/{self.number}" if self.number else ""
+
+@dataclass(frozen=True)
+class RankerVersion(Registered):
+    model: Ranker
+    train_on: str
 
 
 def name_prefix(project: str | None, symbol: str | None) -> str:
@@ -94,19 +105,15 @@ def reason_to_retrain(
     return f"the champion is {age} bars old" if age >= every else None
 
 
-def pin_notice(version: Version, plan: Plan) -> Notice:
-    """That the pinned version serves, or why it does not."""
+def pin_notice(version: Version | RankerVersion, wanted: BaseModel, origin: date) -> Notice:
+    """That the pinned version serves in place of the `wanted` recipe, or why it does not."""
     name, cutoff = version.citation, version.model.cutoff
-    if has_seen_later(version, plan):
+    if cutoff > origin:
         return Notice(
             f"{name} is @pinned, but does not apply: it has seen bars up to {cutoff}, after this forecast's origin.",
             f"{name} 已被固定（@pinned），但本次不适用：它已用到 {cutoff} 的数据，晚于本次预测的起点。",
         )
-    return serving_pin_notice(name, version.model.recipe, plan.recipe)
-
-
-def serving_pin_notice(name: str, pinned: BaseModel, wanted: BaseModel) -> Notice:
-    own, asked = flattened(pinned.model_dump()), flattened(wanted.model_dump())
+    own, asked = flattened(version.model.recipe.model_dump()), flattened(wanted.model_dump())
     if keys := listed([key for key in asked | own if own.get(key) != asked.get(key)]):
         return Notice(
             f"{name} is @pinned, and overrides your setting of {keys}. Remove the alias for that to apply.",

@@ -29,6 +29,7 @@ from imfcast.runs.stage_tables import StageTables
 from imfcast.tracking.describe import data_parameters, subject_of
 from imfcast.tracking.store import Store, Tracker
 from imfcast.workspace.home import open_workspace
+from imfcast.workspace.outputs import write_tables
 
 # A notification's title and text, from the digest, the symbols with new forecasts, and whether anything failed.
 Composer = Callable[[Digest, set[str], bool], tuple[str, str]]
@@ -123,7 +124,7 @@ class DailyRun:
     def report(self, history: History, page: str) -> None:
         """Write the run's folder, and log it in MLflow."""
         self.evening.report = write_history(history, page, self.run.folder)
-        self.publisher.tables.write(self.run.folder)
+        write_tables(self.publisher.tables.files(), self.run.folder)
         self.evening.mlflow_run = self._tracker.attempt(lambda store: self._log(store, history))
 
     def _log(self, store: Store, history: History) -> str:

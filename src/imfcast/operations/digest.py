@@ -219,7 +219,7 @@ def _limit_reached(line: Line, previous: float, step: float) -> Kind | None:
         previous = round(previous / step * ticks) / ticks
     limits = limit_prices(line.symbol, np.array([previous]), np.array([[line.day]], "datetime64[D]"))
     for kind, limit in zip((flags.LIMIT_DOWN, flags.LIMIT_UP), limits[0, 0] * ticks, strict=True):
-        # As it is not from an adjusted close.
+        # A limit between ticks comes from an adjusted close, whose rounding is not known.
         is_exact = np.isclose(limit, np.round(limit), rtol=0, atol=1e-6)
         if abs(line.close * ticks - limit) < (0.5 if is_exact else 1.01):
             return kind

@@ -11,7 +11,7 @@ from pathlib import Path
 from mlflow.entities import Run, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from imfcast.tracking.database import database_of, path_of, purge_runs, sqlite_uri
+from imfcast.tracking.database import path_of, purge_runs, sqlite_uri
 from imfcast.tracking.store import Store
 
 HISTORY_EXPERIMENT = "imfcast-history"
@@ -34,7 +34,7 @@ def expire_runs(store: Store, experiment: str, record: str, before: datetime) ->
 
     MLflow only hides a deleted run, so its files are removed first, and in the workspace's database its rows after.
     """
-    is_own = store.uri == sqlite_uri(database_of(store.workspace))
+    is_own = store.uri == sqlite_uri(store.workspace.mlflow_database)
     view = ViewType.ALL if is_own else ViewType.ACTIVE_ONLY
     ours = _runs(
         store, [experiment], f"tags.`{RECORD_TAG}` = '{record}' AND tags.`{EVENING_TAG}` LIKE '%'", view

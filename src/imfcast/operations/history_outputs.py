@@ -11,7 +11,7 @@ from imfcast.operations.schedule import MORNING
 from imfcast.panel.returns import NEXT_OPEN
 from imfcast.tracking.describe import score_metrics
 from imfcast.tracking.store import Store
-from imfcast.workspace.outputs import write_table, write_text
+from imfcast.workspace.outputs import REPORT, write_table, write_tables, write_text
 
 
 def write_history(history: History, page: str, folder: Path) -> Path:
@@ -20,17 +20,15 @@ def write_history(history: History, page: str, folder: Path) -> Path:
     write_table(history.scores, folder / "live_scores.csv")
     listed = history.digest.listed
     others = {
-        "corrections": history.corrections,
-        "ranking": listed.table.assign(origin=listed.origin) if listed else pd.DataFrame(),
-        "ranking_scores": history.list_scores,
-        "holdings_risk": history.book_rows,
-        "holdings_scores": history.book_scores,
+        "corrections.csv": history.corrections,
+        "ranking.csv": listed.table.assign(origin=listed.origin) if listed else pd.DataFrame(),
+        "ranking_scores.csv": history.list_scores,
+        "holdings_risk.csv": history.book_rows,
+        "holdings_scores.csv": history.book_scores,
     }
-    for name, table in others.items():
-        if len(table):
-            write_table(as_text(table), folder / f"{name}.csv")
-    write_text(page, folder / "report.html")
-    return folder / "report.html"
+    write_tables({name: as_text(table) for name, table in others.items()}, folder)
+    write_text(page, folder / REPORT)
+    return folder / REPORT
 
 
 def log_history(

@@ -75,9 +75,8 @@ def keep(record: Record, symbol: str, table: pd.DataFrame, now: datetime, part: 
 
 def last_change(record: Record, symbol: str, part: str = "") -> int:
     """0 if nothing is kept."""
-    return (
-        record.fetch("SELECT MAX(id) FROM bar_changes WHERE symbol = ? AND part = ?", symbol, part)[0][0] or 0
-    )
+    query = "SELECT MAX(id) FROM bar_changes WHERE symbol = ? AND part = ?"
+    return record.fetch(query, symbol, part)[0][0] or 0
 
 
 def _rows(table: pd.DataFrame, present: bool) -> np.ndarray:

@@ -93,12 +93,8 @@ def _post_to_bot(bot: Any, text: str) -> str | None:
         answer = requests.post(url, json=message, timeout=bot.request_timeout, verify=bot.verify_certificate)
         answer.raise_for_status()
         code = int(answer.json()["errcode"])
-    except (
-        requests.RequestException,
-        ValueError,
-        KeyError,
-        TypeError,
-    ) as error:  # its text would hold the URL
+    except (requests.RequestException, ValueError, KeyError, TypeError) as error:
+        # Its text would hold the URL.
         return f"{bot.service_name} failed with {type(error).__name__}"
     return f"{bot.service_name} refused it with errcode {code}" if code else None
 

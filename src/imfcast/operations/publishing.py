@@ -72,7 +72,7 @@ class Publisher:
                 # Without the registry, an old champion serves on: a new one could not be cited.
                 every = sys.maxsize if self.versions.tracker.outage else self.run.settings.daily.retrain_every
                 if reason := champion.reason_to_retrain(version, due.plan, every, self.run.now.date(), whole):
-                    fit = graph.fit(runner, graph.prepare(runner, due.plan), due.plan.folds[0])
+                    fit = graph.fit(runner, graph.prepare(runner, due.plan, len(work)), due.plan.folds[0])
                     job = _Retraining(due, version, reason, fit, graph.score_held_out(runner, fit))
                 elif version:
                     job = self._predict(due, version)

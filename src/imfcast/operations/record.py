@@ -46,6 +46,11 @@ def as_text(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**days, **moments)
 
 
+def public(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of the record for --out and --json."""
+    return rows.drop(columns=["previous", "inputs"]).assign(**as_text(rows[["issued", "superseded"]]))
+
+
 def counted(rows: pd.DataFrame) -> pd.Series:
     """Which rows are scored: of a forecast that was issued more than once, the latest live issue."""
     live = rows["live"]

@@ -19,8 +19,9 @@ def last_due(now: datetime, settings: DailySettings) -> datetime:
     return next(CronSim(settings.schedule, local, reverse=True))
 
 
-def next_due(now: datetime, settings: DailySettings) -> datetime:
-    return next(CronSim(settings.schedule, now.astimezone(ZoneInfo(settings.timezone))))
+def next_due(now: datetime, settings: DailySettings, morning: bool = False) -> datetime:
+    schedule = settings.morning_schedule if morning else settings.schedule
+    return next(CronSim(schedule, now.astimezone(ZoneInfo(settings.timezone))))
 
 
 def was_missed(last_done: datetime | None, now: datetime, settings: DailySettings) -> bool:
@@ -41,10 +42,6 @@ def next_morning_try(now: datetime, until: datetime | None) -> datetime | None:
     if until is None or now >= until:
         return None
     return until - _MORNING_RETRY * max((until - now - timedelta(seconds=15)) // _MORNING_RETRY, 0)
-
-
-def next_morning(now: datetime, settings: DailySettings) -> datetime:
-    return next(CronSim(settings.morning_schedule, now.astimezone(ZoneInfo(settings.timezone))))
 
 
 def is_before_the_auction(now: datetime, settings: DailySettings) -> bool:

@@ -60,9 +60,8 @@ def _news(rows: pd.DataFrame, told: pd.DataFrame, reasons: Reasons) -> pd.DataFr
         reason[touched], explained[touched] = f"{day:%Y-%m-%d}: {text}", True
     moved = old["actual_date"].notna() & (old["actual_date"] != told["actual_date"])
     reason[moved] = "its date was estimated wrongly"
-    return told.assign(reason=reason, actual_date=told["actual_date"].where(told["actual"].notna()))[
-        changed & (explained | moved)
-    ]
+    told = told.assign(reason=reason, actual_date=told["actual_date"].where(told["actual"].notna()))
+    return told[changed & (explained | moved)]
 
 
 def settled(
@@ -91,9 +90,7 @@ def settled(
     superseded = rows["superseded"].notna().to_numpy()
     then = np.where(superseded, rows["previous"], rows["reference"])
     today = close[np.where(superseded, before, origin)]
-    ahead = (
-        rows["issued"].dt.tz_localize(None) < rows["origin"]
-    ).to_numpy()  # from a bar dated in the future
+    ahead = (rows["issued"].dt.tz_localize(None) < rows["origin"]).to_numpy()  # of a bar in the future
     restated = differs(then, today) & ~(superseded & (bars.index[before].isin(corrected) | ahead))
     quoted = bars[PRICES].to_numpy()[day, [PRICES.index(target) for target in rows["target"]]]
     actual = quoted * (factor[day] / factor[origin]) * np.where(restated, then / today, 1.0)

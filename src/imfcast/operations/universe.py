@@ -1,7 +1,6 @@
 """The evening's ranking of the config's universe, by a champion of its own."""
 
 import sys
-from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -13,15 +12,13 @@ from imfcast.data.calendar import last_closed_day, packaged
 from imfcast.data.symbols import MAINLAND
 from imfcast.errors import ImfcastError, Notice
 from imfcast.operations import champion, lists
+from imfcast.operations.champion import RankerVersion
 from imfcast.operations.publishing import Publisher
-from imfcast.operations.versions import MODELS_EXPERIMENT, UNREADABLE, Versions
 from imfcast.panel.market import Market
 from imfcast.pipeline import ranking as plans
-from imfcast.ranking.fitted import Ranker
 from imfcast.runs.market import read_market
 from imfcast.runs.ranking import described, fit_tonight
 from imfcast.settings.run import Settings
-from imfcast.tracking import registry
 from imfcast.tracking.models import log_ranker
 from imfcast.tracking.ranker_model import load_ranker
 from imfcast.tracking.rankings import log_ranking
@@ -29,15 +26,6 @@ from imfcast.tracking.store import Store
 from imfcast.workspace.records import fingerprint
 
 _COMPLETE = 0.8  # of the members that traded the day before; with fewer, the day's bars are still arriving
-
-
-@dataclass(frozen=True)
-class RankerVersion:
-    citation: str  # empty if the registry was out of reach
-    fit: str
-    pinned: bool
-    ranker: Ranker
-    train_on: str
 
 
 def publish_list(publisher: Publisher) -> None:
@@ -71,83 +59,32 @@ def _complete(market: Market) -> Market:
 def _ranked(publisher: Publisher, market: Market, origin: date) -> tuple[RankerVersion, pd.DataFrame]:
     run, versions = publisher.run, publisher.versions
     name = champion.ranking_name(run.settings.project, market.name, run.settings.ranking.model)
-    version = _serving(versions, name, origin)
+    recipe, train_on = plans.recipe_of(run.settings), ",".join(run.settings.train_on)
+    version = versions.find(name, _read, recipe, origin)
     every = sys.maxsize if versions.tracker.outage else run.settings.daily.retrain_every
     reason = _reason_to_retrain(version, run.settings, market, origin, every)
     if version and not reason:
         if version.pinned:
-            versions.notices.append(_pin_notice(version, run.settings))
-        return version, _sane(plans.rank_with(run.runner, version.ranker, market))
+            versions.notices.append(champion.pin_notice(version, recipe, origin))
+        return version, _sane(plans.rank_with(run.runner, version.model, market))
     fit = fit_tonight(run.runner, market, run.settings)
     ranker = fit.fitted.result()
     table = _sane(plans.joined([plans.listed(fit.table.result(), fit.fold)], market))
-    version = RankerVersion("", fingerprint(ranker), False, ranker, ",".join(run.settings.train_on))
-    promote = reason != champion.SEEN_LATER
 
-    def register(store: Store) -> RankerVersion:
-        found = registry.newest(store, name)  # a run that was killed may have left this very fit behind
-        if found is None or found.tags.get("fit") != version.fit or not _load(store, found, False):
-            experiment = store.experiment(MODELS_EXPERIMENT)
-            with store.run(experiment, name, versions.tags) as run_id:
-                log_ranking(store, experiment, run_id, described(market, ranker, table))
-                tags = {"fit": version.fit, "cutoff": str(ranker.cutoff), "train_on": version.train_on}
-                found = registry.register(
-                    store, name, log_ranker(store, experiment, run_id, ranker, market), {}, tags
-                )
-        if promote:
-            registry.promote(store, found)
-        return replace(version, citation=f"{name}/{found.version}")
+    def log(store: Store, experiment: str, run_id: str) -> str:
+        log_ranking(store, experiment, run_id, described(market, ranker, table))
+        return log_ranker(store, experiment, run_id, ranker, market)
 
-    registered = versions.tracker.attempt(register) or version
-    if promote:
-        versions.cache.save(versions.copy_of(name), registered)
-    publisher.evening.trained[registered.citation or name] = str(reason)
-    return registered, table
+    new = RankerVersion(ranker, train_on, name=name, fit=fingerprint(ranker))
+    new = versions.register(new, _read, log, reason != champion.SEEN_LATER, tags={"train_on": train_on})
+    publisher.evening.trained[new.citation or name] = str(reason)
+    return new, table
 
 
-def _serving(versions: Versions, name: str, origin: date) -> RankerVersion | None:
-    """The pinned version, unless it has seen past the origin; else the champion; in an outage, the last one's copy."""
-    path: Path = versions.copy_of(name)
-    copy: RankerVersion | None = versions.cache.load(path)
-
-    def aliased(store: Store) -> RankerVersion | None:
-        for alias, found in registry.aliased(store, name).items():
-            pinned = alias == registry.PINNED
-            if copy and (copy.fit, copy.citation, copy.pinned) == (
-                found.tags.get("fit"),
-                _cited(found),
-                pinned,
-            ):
-                version: RankerVersion | None = copy
-            elif version := _load(store, found, pinned):
-                versions.cache.save(path, version)
-            if not pinned:
-                return version
-            if version is None:
-                raise ImfcastError(
-                    f"{_cited(found)} is @pinned, but is no readable ranking model. Remove the alias."
-                )
-            if version.ranker.cutoff <= origin:
-                return version
-        return None
-
-    found = versions.tracker.attempt(aliased)
-    return copy if versions.tracker.outage else found
-
-
-def _cited(found: ModelVersion) -> str:
-    return f"{found.name}/{found.version}"
-
-
-def _load(store: Store, found: ModelVersion, pinned: bool) -> RankerVersion | None:
-    try:
-        with registry.files_of(store, found) as folder:
-            ranker = load_ranker(folder / "data" / "fitted")
-    except UNREADABLE:
-        registry.newest(store, found.name)  # raises in turn if it is the server that has gone
-        return None
+def _read(found: ModelVersion, folder: Path) -> RankerVersion:
+    ranker = load_ranker(folder / "data" / "fitted")
     fit = found.tags.get("fit") or fingerprint(ranker)
-    return RankerVersion(_cited(found), fit, pinned, ranker, found.tags.get("train_on", ""))
+    return RankerVersion(ranker, found.tags.get("train_on", ""), name=found.name, fit=fit)
 
 
 def _reason_to_retrain(
@@ -155,7 +92,7 @@ def _reason_to_retrain(
 ) -> str | None:
     if version is None:
         return "there is no champion yet"
-    ranker, recipe = version.ranker, plans.recipe_of(settings)
+    ranker, recipe = version.model, plans.recipe_of(settings)
     if ranker.cutoff > origin:
         return champion.SEEN_LATER
     if version.pinned:
@@ -166,10 +103,6 @@ def _reason_to_retrain(
         return "a plug-in has changed"
     age = int((market.panel.dates > np.datetime64(ranker.cutoff)).sum())
     return f"the champion is {age} bars old" if age >= every else None
-
-
-def _pin_notice(version: RankerVersion, settings: Settings) -> Notice:
-    return champion.serving_pin_notice(version.citation, version.ranker.recipe, plans.recipe_of(settings))
 
 
 def _sane(table: pd.DataFrame) -> pd.DataFrame:

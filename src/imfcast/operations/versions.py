@@ -1,19 +1,21 @@
 """The evening's models, from the registry; or while that is out of reach, from their copies in the cache."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from datetime import date
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from imfcast.errors import DataError, Notice
 from imfcast.evaluation.verdict import rejected
 from imfcast.operations import champion
-from imfcast.operations.champion import Version, has_seen_later, registered_name
+from imfcast.operations.champion import RankerVersion, Version, registered_name
 from imfcast.operations.schedule import MORNING
 from imfcast.operations.seen_bars import SeenBars, seen_bars
 from imfcast.pipeline.plan import Plan
@@ -26,9 +28,13 @@ from imfcast.workspace.cache import Cache
 from imfcast.workspace.records import fingerprint
 
 MODELS_EXPERIMENT = "imfcast-models"
-UNREADABLE = (MlflowException, OSError, ValueError, KeyError, EOFError, BadZipFile)  # of a version's files
+_NO_FIT = "{} is @pinned, but is no readable imfcast model of the kind asked for. Move or remove the alias."
 _SEEN_FILE = "seen_bars.json"
 _SEEN = TypeAdapter(SeenBars)
+
+
+V = TypeVar("V", Version, RankerVersion)
+Reader = Callable[[ModelVersion, Path], V]  # from a version's files
 
 
 @dataclass(frozen=True)
@@ -40,17 +46,11 @@ class Versions:
     notices: list[Notice]  # to which it adds what there is to say of pins
 
     def serving(self, plan: Plan) -> Version | None:
-        """The pinned version, unless it has seen past the plan's origin; else the champion."""
         name = registered_name(plan, self.project)
-        copy: Version | None = self.cache.load(self.copy_of(name))
-        version = self.tracker.attempt(lambda store: self._aliased(store, name, plan, copy))
-        if self.tracker.outage:
-            version = copy
-        elif version is not None and (copy is None or _identity(copy) != _identity(version)):
-            self.cache.save(self.copy_of(name), version)
+        version = self.find(name, _read, plan.recipe, plan.folds[0].cutoff)
         if version is not None and version.pinned:
             _require_fit_for(version, plan)
-            self.notices.append(champion.pin_notice(version, plan))
+            self.notices.append(champion.pin_notice(version, plan.recipe, plan.folds[0].cutoff))
         else:
             subjects = [None, *(series.symbol for series in plan.pool)]
             prefixes = tuple(champion.name_prefix(self.project, symbol) for symbol in subjects)
@@ -64,90 +64,98 @@ class Versions:
         return self.tracker.attempt(registry.pinned_names) or []
 
     def add(self, plan: Plan, stored: StoredModel, promote: bool) -> Version:
-        """Register a new fit, and make it the champion if asked to."""
         name, seen = registered_name(plan, self.project), seen_bars(plan)
-        fit = fingerprint(stored.model, seen)
-        doubts = rejected(stored.scores, stored.label)
-        version = Version(name, "", "", fit, False, stored.model, seen, fitted_on(plan.pool), doubts)
+        known, doubts = fitted_on(plan.pool), rejected(stored.scores, stored.label)
+        version = Version(stored.model, seen, known, doubts, name=name, fit=fingerprint(stored.model, seen))
+        log = partial(log_fit, stored=stored, pool=plan.pool)
+        return self.register(version, _read, log, promote, texts={_SEEN_FILE: _SEEN.dump_json(seen).decode()})
 
-        def register(store: Store) -> Version:
+    def find(self, name: str, read: Reader[V], wanted: BaseModel, origin: date) -> V | None:
+        """The pinned version, unless it has seen past the origin; else the champion; in an outage, the last one."""
+        copy: V | None = self.cache.load(self._copy_of(name))
+
+        def aliased(store: Store) -> V | None:
+            for alias, found in registry.aliased(store, name).items():
+                pinned = alias == registry.PINNED
+                version = copy
+                if not copy or (copy.number, copy.source, copy.pinned) != (
+                    str(found.version),
+                    found.source,
+                    pinned,
+                ):
+                    version = _load(store, found, read, pinned)
+                if not pinned or (version and version.model.cutoff <= origin):
+                    return version
+                if version is None:
+                    raise DataError(_NO_FIT.format(f"{name}/{found.version}"))
+                self.notices.append(champion.pin_notice(version, wanted, origin))
+            return None
+
+        version = self.tracker.attempt(aliased)
+        if version is not None and version is not copy:
+            self.cache.save(self._copy_of(name), version)
+        return copy if self.tracker.outage else version
+
+    def register(
+        self,
+        version: V,
+        read: Reader[V],
+        log: Callable[[Store, str, str], str],
+        promote: bool,
+        texts: Mapping[str, str] = {},
+        tags: Mapping[str, str] = {},
+    ) -> V:
+        """A new fit, which `log(store, experiment, run)` logs, made the champion if asked to."""
+        name, tags = version.name, {**tags, "fit": version.fit, "cutoff": str(version.model.cutoff)}
+
+        def registered(store: Store) -> V:
             # A run that was killed before it could promote, or publish, has left this very fit behind.
-            tags = {"fit": fit, "cutoff": str(stored.model.cutoff)}
             found = registry.newest(store, name)
-            if found is None or found.tags.get("fit") != tags["fit"] or not _load(store, found, False):
+            if found is None or found.tags.get("fit") != version.fit or not _load(store, found, read, False):
                 experiment = store.experiment(MODELS_EXPERIMENT)
                 with store.run(experiment, name, self.tags) as run_id:
-                    uri = log_fit(store, experiment, run_id, stored, plan.pool)
-                    texts = {_SEEN_FILE: _SEEN.dump_json(version.seen).decode()}
-                    found = registry.register(store, name, uri, texts, tags)
+                    found = registry.register(store, name, log(store, experiment, run_id), texts, tags)
             if promote:
                 registry.promote(store, found)
-            return replace(version, number=str(found.version), source=str(found.source))
+            return _as_found(version, found, False)
 
-        version = self.tracker.attempt(register) or version
+        version = self.tracker.attempt(registered) or version
         if promote:
-            self.cache.save(self.copy_of(name), version)
+            self.cache.save(self._copy_of(name), version)
         return version
 
-    def copy_of(self, name: str) -> Path:
+    def _copy_of(self, name: str) -> Path:
         return self.cache.root / "champions" / f"{fingerprint(name)}.parquet"
-
-    def _aliased(self, store: Store, name: str, plan: Plan, copy: Version | None) -> Version | None:
-        for alias, found in registry.aliased(store, name).items():
-            pinned = alias == registry.PINNED
-            if copy is not None and _identity(copy) == (str(found.version), str(found.source), pinned):
-                version: Version | None = copy
-            else:
-                version = _load(store, found, pinned)
-            if not pinned:
-                return version
-            recipe = version and version.model.recipe
-            if not recipe or (set(recipe.target), recipe.horizon) != (
-                set(plan.recipe.target),
-                plan.recipe.horizon,
-            ):
-                raise DataError(
-                    f"Version {found.version} of {name} is @pinned, but is no readable imfcast model of that "
-                    "target and horizon. Move or remove the alias."
-                )
-            assert version is not None
-            if not has_seen_later(version, plan):
-                return version
-            self.notices.append(champion.pin_notice(version, plan))
-        return None
 
 
 def _require_fit_for(version: Version, plan: Plan) -> None:
     """A champion is retrained for other bars, and a pinned version cannot be."""
+    own, asked = version.model.recipe, plan.recipe
+    if (set(own.target), own.horizon) != (set(asked.target), asked.horizon):
+        raise DataError(_NO_FIT.format(version.citation))
     try:
         require_own_bars(version.fitted_on, plan.pool, whole=False)
     except DataError as error:
         raise DataError(f"{version.citation} is @pinned. {error} Or remove the alias.") from None
 
 
-def _identity(version: Version) -> tuple[str, str, bool]:
-    return version.number, version.source, version.pinned
+def _as_found(version: V, found: ModelVersion, pinned: bool) -> V:
+    return replace(version, number=str(found.version), source=str(found.source), pinned=pinned)
 
 
-def _load(store: Store, found: ModelVersion, pinned: bool) -> Version | None:
+def _load(store: Store, found: ModelVersion, read: Reader[V], pinned: bool) -> V | None:
     """None if its files are lost or damaged."""
     try:
         with registry.files_of(store, found) as folder:
-            stored = load_model(folder / "data" / "fitted")
-            known = load_fitted_on(folder / "data" / "fitted", list(stored.calendars))
-            seen = _SEEN.validate_json(note.read_bytes()) if (note := folder / _SEEN_FILE).exists() else {}
-    except UNREADABLE:
+            return _as_found(read(found, folder), found, pinned)
+    except (MlflowException, OSError, ValueError, KeyError, EOFError, BadZipFile):
         registry.newest(store, found.name)  # raises in turn if it is the server that has gone
         return None
+
+
+def _read(found: ModelVersion, folder: Path) -> Version:
+    stored = load_model(folder / "data" / "fitted")
+    known = load_fitted_on(folder / "data" / "fitted", list(stored.calendars))
+    seen = _SEEN.validate_json(note.read_bytes()) if (note := folder / _SEEN_FILE).exists() else {}
     fit = found.tags.get("fit") or fingerprint(stored.model, seen)
-    return Version(
-        found.name,
-        str(found.version),
-        str(found.source),
-        fit,
-        pinned,
-        stored.model,
-        seen,
-        known,
-        rejected(stored.scores, stored.label),
-    )
+    return Version(stored.model, seen, known, rejected(stored.scores, stored.label), name=found.name, fit=fit)

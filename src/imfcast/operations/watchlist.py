@@ -85,9 +85,8 @@ def _others_in(spec: str, error: HeldBackError, run: Run, evening: Evening) -> l
 
 
 def _watched(series: Instrument, entry: str, spec: str, run: Run) -> Watched:
-    ends = finished_at(series.symbol, series.calendar, last_day(series)) - series.bars.index[-1].tz_localize(
-        "UTC"
-    )
+    midnight = series.bars.index[-1].tz_localize("UTC")
+    ends = finished_at(series.symbol, series.calendar, last_day(series)) - midnight
     behind = 0 if run.settings.as_of else sessions_behind(series, run.now)
     return Watched(entry, spec, series.name, behind, ends.total_seconds() / 3600)
 

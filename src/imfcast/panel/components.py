@@ -10,7 +10,8 @@ from imfcast.decomposition.windows import Decomposer, trailing_windows
 from imfcast.panel.panel import Panel
 
 _MOST_BATCHES = 200
-_LEAST_WINDOWS = 128  # of the compiled method; any other may take a second for each
+# Windows in a batch of the compiled method; any other may take a second for each.
+_LEAST_ALONE, _LEAST_AMONG_MANY = 128, 2048
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,13 @@ class Components:
         return gathered([self], count).tails
 
 
-def batches_of(panel: Panel, rows: Ints, decomposer: Decomposer) -> Iterator[list[Stretch]]:
-    """Enough for all the workers to share one series, and no more than a few hundred for a whole market."""
+def batches_of(
+    panel: Panel, rows: Ints, decomposer: Decomposer, alone: bool = True
+) -> Iterator[list[Stretch]]:
+    """Enough for all the workers to share a panel that they have `alone`, and a few hundred for a whole market."""
     compiled = decomposer.method == "iceemdan"
-    size = max(len(rows) / _MOST_BATCHES, _LEAST_WINDOWS if compiled else 1)
+    least = _LEAST_ALONE if alone else _LEAST_AMONG_MANY
+    size = max(len(rows) / _MOST_BATCHES, least if compiled else 1)
     batch, windows = [], 0
     for stretch in _stretches(panel, rows, decomposer.settings.window, "Y" if compiled else "M"):
         batch.append(stretch)

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats, Mask
-from imfcast.data.instrument import PRICES, Instrument
+from imfcast.data.instrument import Instrument
 from imfcast.data.limits import price_limit
 from imfcast.data.market.members import Members
 from imfcast.data.symbols import kind_of
 from imfcast.errors import DataError, Notice
-from imfcast.panel.panel import Panel
+from imfcast.panel.panel import Panel, panel_on
 
 MIN_SYMBOLS = 5  # on a day, for a ranking to be learnt or scored
 _HALF_TICK = 0.005
@@ -89,22 +89,15 @@ def market_of(
             f"There are no bars of any member of {members.name}, such as {min(members.symbols)}. "
             "Check that the bars and the members name the same stocks."
         )
-    days = {symbol: series.bars.index.to_numpy("datetime64[D]") for symbol, series in stocks.items()}
     benchmarks = [series for series in pool if kind_of(series.symbol) == "index"]
-    dates = np.unique(np.concatenate(list(days.values())))
+    dates = np.unique(
+        np.concatenate([series.bars.index.to_numpy("datetime64[D]") for series in stocks.values()])
+    )
     # A session that only an index has is a gap in the data, and must not pass for a holiday.
     sessions = np.unique(np.concatenate([dates, *(s.bars.index.to_numpy(dates.dtype) for s in benchmarks)]))
     dates = sessions[(sessions >= dates[0]) & (sessions <= dates[-1])]
-    shape, fields = (len(symbols), len(dates)), (*PRICES, "volume", "factor", "bridged")
-    by_symbol = {name: np.full(shape, np.nan) for name in fields}
-    for column, symbol in enumerate(symbols):
-        if symbol in stocks:
-            bars, at = stocks[symbol].bars, np.searchsorted(dates, days[symbol])
-            for name in by_symbol.keys() & set(bars.columns):
-                by_symbol[name][column, at] = bars[name].to_numpy(float)
-    aligned = {name: np.ascontiguousarray(by_symbol.pop(name).T) for name in fields}
     listed, trained = members.mask(dates, symbols), train_on.mask(dates, symbols)
-    panel = Panel(dates, symbols, aligned, listed | trained, np.isfinite(aligned["close"]))
+    panel = panel_on(dates, {s: stocks[s].bars if s in stocks else None for s in symbols}, listed | trained)
     indices = {
         series.symbol: series.bars["close"].reindex(pd.DatetimeIndex(dates), method="ffill").to_numpy()
         for series in benchmarks
@@ -113,6 +106,12 @@ def market_of(
     if "name" in members.spans:
         names = dict(members.spans[["symbol", "name"]].dropna().itertuples(index=False)) | names
     return Market(members.name, panel, listed, trained, indices, names, tuple(notices))
+
+
+def market_of_all(name: str, pool: Sequence[Instrument]) -> Market:
+    """With each of these a member on every day."""
+    spans = pd.DataFrame({"symbol": [series.symbol for series in pool], "start": pd.NaT, "end": pd.NaT})
+    return market_of(pool, Members(name, spans))
 
 
 def carried(values: Floats) -> Floats:

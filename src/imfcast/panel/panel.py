@@ -143,12 +143,22 @@ def panel_of(bars: Mapping[str, pd.DataFrame], starts: Sequence[int], extras: Se
     """From each symbol's bars, as an Instrument holds them. A symbol is a member from its bar in `starts` on."""
     days = [frame.index.to_numpy("datetime64[D]") for frame in bars.values()]
     dates = np.unique(np.concatenate(days))
-    shape = (len(dates), len(bars))
-    aligned = {name: np.full(shape, np.nan) for name in (*PRICES, "volume", "factor", "bridged", *extras)}
-    member = np.zeros(shape, bool)
-    for column, (frame, own, start) in enumerate(zip(bars.values(), days, starts, strict=True)):
-        at = np.searchsorted(dates, own)
-        member[at[start:], column] = True
-        for name in aligned.keys() & set(frame.columns):
-            aligned[name][at, column] = frame[name].to_numpy(float)
+    member = np.zeros((len(dates), len(bars)), bool)
+    for column, (own, start) in enumerate(zip(days, starts, strict=True)):
+        member[np.searchsorted(dates, own[start:]), column] = True
+    return panel_on(dates, bars, member, extras)
+
+
+def panel_on(
+    dates: Days, bars: Mapping[str, pd.DataFrame | None], member: Mask, extras: Sequence[str] = ()
+) -> Panel:
+    """A symbol without bars keeps its column."""
+    names = (*PRICES, "volume", "factor", "bridged", *extras)
+    by_symbol = {name: np.full(member.T.shape, np.nan) for name in names}
+    for column, frame in enumerate(bars.values()):
+        if frame is not None:
+            at = np.searchsorted(dates, frame.index.to_numpy("datetime64[D]"))
+            for name in by_symbol.keys() & set(frame.columns):
+                by_symbol[name][column, at] = frame[name].to_numpy(float)
+    aligned = {name: np.ascontiguousarray(by_symbol.pop(name).T) for name in names}
     return Panel(dates, tuple(bars), aligned, member, np.isfinite(aligned["close"]))

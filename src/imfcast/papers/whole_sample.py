@@ -85,11 +85,9 @@ def lessons(
 ) -> list[Lesson]:
     """A network for each component of the model, reading the days before the one that it forecasts."""
     architecture = architecture_of(paper.name if model == OWN_LAGS else model)
-    targets = (
-        dict(zip(whole.mode_names, whole.modes, strict=True))
-        if architecture.method
-        else {"series": whole.prices}
-    )
+    targets = {"series": whole.prices}
+    if architecture.method:
+        targets = dict(zip(whole.mode_names, whole.modes, strict=True))
     lookback, found = paper.network.lookback, []
     for component, values in targets.items():
         inputs = whole.principal if architecture.pca else whole.features
@@ -104,14 +102,7 @@ def lessons(
         wanted = ((values - base) / scale)[lookback:, None]
         cut = training_days - lookback
         examples = Examples(sequences[:cut].astype(np.float32), wanted[:cut].astype(np.float32))
-        job = TrainingJob(
-            component,
-            architecture.cell,
-            paper.network,
-            seed_of(seed, component, paper.end),
-            device,
-            examples,
-            None,
-        )
+        own_seed = seed_of(seed, component, paper.end)
+        job = TrainingJob(component, architecture.cell, paper.network, own_seed, device, examples, None)
         found.append(Lesson(job, sequences[cut:], base[training_days:], scale))
     return found

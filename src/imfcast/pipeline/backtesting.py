@@ -11,17 +11,25 @@ import pandas as pd
 from imfcast.arrays import Days
 from imfcast.data.instrument import Instrument
 from imfcast.errors import DataError, Notice, SettingsError
-from imfcast.evaluation.held_out import rivals_of
+from imfcast.evaluation.verdict import rivals_of
 from imfcast.models.model import Fold
 from imfcast.models.prices import MIN_BARS
 from imfcast.pipeline.digests import changes_since, digests_of
-from imfcast.pipeline.plan import Exogenous, Plan, noted, require_distinct, usable, with_extras_joined
+from imfcast.pipeline.plan import (
+    AnyPlan,
+    Exogenous,
+    Plan,
+    noted,
+    require_distinct,
+    usable,
+    with_extras_joined,
+)
 from imfcast.pipeline.requirements import bars_needed, bars_until, require_usable
 from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
 
 _Group = tuple[list[Instrument], list[Fold]]  # a pool, or one symbol
-_SECONDS_A_FIT, _SECONDS_A_NETWORK = 0.1, 0.4  # of one core, for each symbol, with the default settings
+
 DEFAULT_TEST_BARS = 252
 
 
@@ -59,14 +67,10 @@ def plan_backtest(pool: Sequence[Instrument], settings: Settings, exogenous: Exo
     return plans
 
 
-def estimate(plans: Sequence[Plan], workers: int) -> str | None:
+def estimate(plans: Sequence[AnyPlan], workers: int) -> str | None:
     """What to say before a backtest of a thousand fits, or of five minutes."""
     fits = sum(len(plan.folds) for plan in plans)
-    each = (
-        len(p.folds) * len(p.pool) * (_SECONDS_A_FIT + _SECONDS_A_NETWORK * len(p.recipe.networks))
-        for p in plans
-    )
-    minutes = sum(each) / workers / 60
+    minutes = sum(plan.seconds for plan in plans) / workers / 60
     if fits < 1000 and minutes < 5:
         return None
     duration = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"

@@ -49,7 +49,8 @@ class Fit:
     table: Node[pd.DataFrame]
 
 
-def prepare(runner: Runner, plan: AnyPlan) -> Prepared:
+def prepare(runner: Runner, plan: AnyPlan, subjects: int = 1) -> Prepared:
+    """`subjects` is how many symbols or pools the run has. Many keep the workers busy without further tasks."""
     model, panel, name = plan.model, plan.panel(), plan.subject
     inputs = _keyed(model, "features"), Keyed(panel, fingerprint(panel))
     features = runner.submit(
@@ -60,7 +61,7 @@ def prepare(runner: Runner, plan: AnyPlan) -> Prepared:
     origins, batches = model.origins(panel), []
     if warning := slow_method_warning(model.decomposer, len(origins)):
         runner.warn(f"{name}: {warning}")
-    for batch in batches_of(panel, origins, model.decomposer):
+    for batch in batches_of(panel, origins, model.decomposer, alone=subjects <= 2 * runner.workers):
         first, ingested = f"{batch[0].symbol} {batch[0].period}", runner.sources_of(s.symbol for s in batch)
         batches.append(runner.submit(stages.decompose, first, model.decomposer, batch, after=ingested))
     components = batches[0] if len(batches) == 1 else runner.submit(stages.gather, name, len(panel), *batches)
@@ -114,12 +115,13 @@ def _name(plan: AnyPlan, fold: Fold) -> str:
     return f"{plan.subject} {plan.label} {fold.cutoff}"
 
 
-def fits_of(runner: Runner, plans: Iterable[AnyPlan]) -> Iterator[Fit]:
+def fits_of(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
     """Each fold of each plan, submitted when it is asked for."""
     shared: list[Prepared] = []  # held, so that the next models of the same symbols find their inputs
+    subjects = len({plan.subject for plan in plans})
     for plan in plans:
         shared = [earlier for earlier in shared if earlier.plan.subject == plan.subject]
-        shared.append(prepare(runner, plan))
+        shared.append(prepare(runner, plan, subjects))
         for fold in plan.folds:
             yield fit(runner, shared[-1], fold)
 

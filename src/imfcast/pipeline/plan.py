@@ -24,6 +24,7 @@ from imfcast.settings.recipe import Recipe
 from imfcast.settings.run import Settings
 
 Exogenous = dict[Extra, ExogenousInput | None]
+_SECONDS_A_FIT, _SECONDS_A_NETWORK = 0.1, 0.4  # of one core, for each symbol, with the default settings
 
 
 class AnyPlan(Protocol):
@@ -39,6 +40,10 @@ class AnyPlan(Protocol):
     def folds(self) -> tuple[Fold, ...]: ...
     @property
     def refits(self) -> bool: ...
+    @property
+    def seconds(self) -> float:
+        """Roughly what all its folds take of one core."""
+
     def panel(self) -> Panel: ...
     def known_until(self, fold: Fold) -> date: ...
 
@@ -60,6 +65,14 @@ class Plan:
     @property
     def subject(self) -> str:
         return self.pool[0].symbol if len(self.pool) == 1 else f"{len(self.pool)} symbols"
+
+    @property
+    def seconds(self) -> float:
+        return (
+            len(self.folds)
+            * len(self.pool)
+            * (_SECONDS_A_FIT + _SECONDS_A_NETWORK * len(self.recipe.networks))
+        )
 
     def start(self, series: Instrument) -> int:
         """The first bar that any fold reads."""

@@ -20,11 +20,13 @@ from imfcast.pipeline import graph
 from imfcast.pipeline.runner import Runner
 from imfcast.ranking.fitted import Ranker
 from imfcast.ranking.model import COLUMNS, RankingModel
-from imfcast.settings.market import RankingRecipe
+from imfcast.settings.market import TREES, RankingRecipe
 from imfcast.settings.run import Settings
 
 MIN_TRAINING_DAYS = 120
 DEFAULT_TEST_DAYS = 252
+# Seconds of one core: a network's step, a row in a round of boosting, and a point in a trial of an IMF.
+_A_STEP, _A_ROW, _A_POINT = 4e-3, 1.4e-7, 6e-8
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,20 @@ class RankingPlan:
     @property
     def subject(self) -> str:
         return self.market.name
+
+    @property
+    def seconds(self) -> float:
+        recipe, market, jobs, total = self.recipe, self.market, self.model.jobs, 0.0
+        days = market.panel.dates[market.trained.any(axis=1)]
+        stocks, sifting = market.trained.sum() / max(len(days), 1), recipe.decomposition
+        for fold in self.folds:
+            count = min(int((days <= np.datetime64(fold.cutoff)).sum()), recipe.origins)
+            steps = count * (recipe.network.epochs + 1)
+            total += sum(
+                count * stocks * recipe.trees * _A_ROW if job == TREES else steps * _A_STEP for job in jobs
+            )
+        windows = len(days) * stocks if self.model.decomposer else 0
+        return float(total + windows * sifting.window * sifting.trials * sifting.imfs * _A_POINT)
 
     def panel(self) -> Panel:
         market = self.market.known_on(self.folds[-1].last)

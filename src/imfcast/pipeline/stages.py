@@ -9,7 +9,7 @@ import pandas as pd
 
 from imfcast.arrays import Floats32
 from imfcast.decomposition.windows import Decomposer, decompose_windows
-from imfcast.evaluation.held_out import held_out_scores
+from imfcast.evaluation.verdict import held_out_scores
 from imfcast.models.model import Fold, Model, TrainingSet
 from imfcast.models.projection import Projection
 from imfcast.panel.components import Components, Stretch, gathered

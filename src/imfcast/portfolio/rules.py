@@ -25,6 +25,8 @@ class Rules(ABC):
     capital: float
     commission: float
     days_a_year: int
+    counts_first_evening = False  # which is spent in cash
+    keeps_suspended = False  # whether a suspended member keeps its last score
 
     def __init__(self, panel: Panel, top: int, swaps: int, commission: float | None) -> None:
         self.panel, self.top, self.swaps = panel, top, swaps
@@ -48,14 +50,8 @@ class ExchangeRules(Rules):
     def trade(self, account: Account, day: int, scores: Floats) -> None:
         bars, traded, limit = self.panel.bars, self.panel.traded[day], self.limit[day]
         buying, selling = (Fees(self.commission, tax[day]) for tax in self.taxes)
-        session = Session(
-            bars["open"][day],
-            bars["factor"][day],
-            traded & (limit < 1),
-            traded & (limit > -1),
-            buying,
-            selling,
-        )
+        can_buy, can_sell = traded & (limit < 1), traded & (limit > -1)
+        session = Session(bars["open"][day], bars["factor"][day], can_buy, can_sell, buying, selling)
         held, others = _held_and_others(account, scores)
         wanted = [column for column in others if session.can_buy[column]]
         worst = [column for column in reversed(held) if session.can_sell[column]][: self.swaps]
@@ -74,6 +70,8 @@ class QlibRules(Rules):
     """Qlib's TopkDropoutStrategy, at the close. It picks its trades first, and drops those that cannot be made."""
 
     capital, commission, days_a_year = 1e8, 0.0005, 238
+    # Qlib's models score suspended members too. Without a score, one would use up a swap every day.
+    counts_first_evening = keeps_suspended = True
     _STAMP_DUTY, _LIMIT, _INVESTED = 0.001, 0.095, 0.95
 
     def __init__(self, panel: Panel, top: int, swaps: int, commission: float | None) -> None:

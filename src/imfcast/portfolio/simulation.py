@@ -50,8 +50,7 @@ def _trade(scores: Floats, market: Market, settings: PortfolioSettings) -> pd.Da
     top = settings.top or min(_MOST_HELD, max(scored[first].sum() // 5, 1))
     rules = RULES[settings.rules](panel, top, settings.swaps or max(top // 10, 1), settings.commission)
     close = carried(panel.bars["close"] * rules.panel.bars["factor"])
-    if settings.rules == "qlib":
-        # Qlib's models score suspended members too. Without a score, one would use up a swap every day.
+    if rules.keeps_suspended:
         suspended = market.listed & ~market.panel.traded & ~scored
         scores = np.where(suspended, carried(scores), scores)
     account = Account(settings.capital or rules.capital)
@@ -100,8 +99,7 @@ def performance(days: pd.DataFrame, settings: PortfolioSettings) -> pd.DataFrame
     """By model and rival: the mean daily return after costs, and its excess, times the days of a year."""
     year, records = RULES[settings.rules].days_a_year, []
     for model, own in days.groupby("model", sort=False):
-        # The first evening is spent in cash. Qlib counts it against the portfolio all the same.
-        own = own if settings.rules == "qlib" else own.iloc[1:]
+        own = own if RULES[settings.rules].counts_first_evening else own.iloc[1:]
         for rival in RIVALS:
             excess = (own["return"] - own[rival]).dropna().to_numpy()
             if len(excess) < 2:

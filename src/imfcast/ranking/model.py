@@ -10,16 +10,16 @@ import scipy  # which loads each of its parts on first use
 
 from imfcast.arrays import Floats, Ints
 from imfcast.decomposition.windows import Decomposer
+from imfcast.errors import Notice
 from imfcast.models.model import Fold, Model, TrainingSet
 from imfcast.models.projection import Projection
 from imfcast.panel.market import at_limit, excerpt
 from imfcast.panel.market_inputs import with_market_inputs
 from imfcast.panel.panel import Panel
 from imfcast.panel.returns import NEXT_OPEN, Returns
-from imfcast.ranking.baselines import BASELINES, baseline_scores
 from imfcast.ranking.examples import RobustProjection, fit_robust_projection
 from imfcast.ranking.fitted import EXPECTED_DAYS, HeldOut, Ranker, Trained
-from imfcast.settings.market import TREES, RankingRecipe
+from imfcast.settings.market import LOW_VOLATILITY, REVERSAL, TREES, RankingRecipe
 
 COLUMNS = ["symbol", "model", "origin", "score", "rank", "expected", "change", "limit"]
 MEMBER = "member "  # the start of the name of each further column, which holds one member's score
@@ -27,6 +27,18 @@ _VERSION = "ranking 1"  # raise it with any change that changes a stage's output
 _MOST_HELD_OUT = 240  # days, and at most a fifth of them
 _TREES_WEIGHT = 2  # as much as the two kinds of network together, which are much alike
 _LEVELS = 10
+# The rankings that take no model. Any claim of skill stands beside them.
+BASELINES = {
+    LOW_VOLATILITY: Notice("lowest volatility first", "低波动优先"),
+    REVERSAL: Notice("five-day reversal", "五日反转"),
+}
+
+
+def baseline_scores(panel: Panel, name: str) -> Floats:
+    """(date, symbol): minus the standard deviation of the last 20 returns, or minus the sum of the last 5."""
+    returns = pd.DataFrame(np.log(panel.adjusted("close"))).diff()
+    past = returns.rolling(20, min_periods=2).std() if name == LOW_VOLATILITY else returns.rolling(5, 1).sum()
+    return panel.unpacked(-past.to_numpy())
 
 
 def _within_days(values: Floats, days: Ints) -> Floats:

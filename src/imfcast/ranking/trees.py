@@ -35,9 +35,8 @@ class _SquaredError:
     def _stage(data: TrainingSet, count: int) -> tuple[Floats32, Floats32]:
         """The target and the weight of each of `count` rows, of which these are the first."""
         wanted = np.pad(targets(data), [(0, count - len(data.rows)), (0, 0)], constant_values=np.nan)
-        return (np.nan_to_num(wanted) * _TARGET_WEIGHTS).sum(axis=1), np.isfinite(wanted[:, 0]).astype(
-            np.float32
-        )
+        weights = np.isfinite(wanted[:, 0]).astype(np.float32)
+        return (np.nan_to_num(wanted) * _TARGET_WEIGHTS).sum(axis=1), weights
 
     def __call__(self, scores: Floats, _: Any) -> tuple[Floats, Floats32]:
         wanted, weights = self.early if self.rounds_left > 0 else self.late

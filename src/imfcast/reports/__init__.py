@@ -3,8 +3,8 @@
 from imfcast.reports.backtest import backtest_chart, backtest_page
 from imfcast.reports.decomposition import decomposition_page
 from imfcast.reports.forecast import forecast_chart, forecast_page
-from imfcast.reports.language import resolve_language
 from imfcast.reports.reproduction import reproduction_chart, reproduction_page
+from imfcast.reports.terms import resolve_language
 from imfcast.reports.track_record import history_page
 from imfcast.reports.tuning import tuning_chart
 

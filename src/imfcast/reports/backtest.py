@@ -5,18 +5,16 @@ from dataclasses import replace
 import pandas as pd
 
 from imfcast.errors import Notice
-from imfcast.evaluation.scores import common_days
+from imfcast.evaluation.scores import common_days, rival_for
 from imfcast.reports import terms
 from imfcast.reports.ablation import ablation_section, components_section
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Page, Section, noted
 from imfcast.reports.charts import colour_of
-from imfcast.reports.language import Language, phrase
 from imfcast.reports.leaderboards import (
     COLUMNS_EXPLAINED,
     leaderboard_table,
     pairs_table,
     ranking_table,
-    rival_for,
     seeds_table,
     symbols_table,
 )
@@ -26,6 +24,7 @@ from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
 from imfcast.reports.risk import risk_scores_section
 from imfcast.reports.significance import significance_tables
+from imfcast.reports.terms import Language, phrase
 from imfcast.results import Backtest, details_of
 from imfcast.runs.backtesting import backtest_of
 from imfcast.settings.run import Settings
@@ -62,7 +61,7 @@ def backtest_page(result: Backtest | pd.DataFrame, language: Language) -> Report
         blocks.append(Section(Notice("Each symbol", "各标的"), [table]))
         members = _members(rows, symbols, colours)
     blocks += [*components_section(result), *risk_scores_section(result.value_at_risk)]
-    blocks += [*_further_tests(result), *noted(result.notices)]
+    blocks += [*further_tests(result), *noted(result.notices)]
     first, last = (f"{day:%Y-%m-%d}" for day in rows["date"].agg(["min", "max"]))
     every, count = result.settings.backtest.series_refit, len(symbols)
     subtitle = Notice(
@@ -163,21 +162,15 @@ def _members(rows: pd.DataFrame, symbols: list[str], colours: dict[str, str]) ->
     return [Page(symbol, _TITLE, own) for symbol, own in blocks.items()]
 
 
-def _further_tests(result: Backtest) -> list[Block]:
+def further_tests(result: Backtest) -> list[Block]:
     pairs = result.pairs[
         (result.pairs["step"] == 1) & (result.pairs[["model", "rival"]] != "naive").all(axis=1)
     ]
-    sections: list[Block] = []
+    tables = {}
     if pairs["symbol"].nunique() == 1 == result.table["symbol"].nunique():
-        sections.append(
-            Section(
-                Notice("Model against model, one day ahead", "模型两两比较（次日）"), [pairs_table(pairs)]
-            )
-        )
+        tables[Notice("Model against model, one day ahead", "模型两两比较（次日）")] = pairs_table(pairs)
     if len(result.seeds):
-        sections.append(
-            Section(Notice("The luck of the seed", "随机种子的影响"), [seeds_table(result.seeds)])
-        )
+        tables[Notice("The luck of the seed", "随机种子的影响")] = seeds_table(result.seeds)
     if len(result.ranking):
-        sections.append(Section(Notice("Picking stocks", "选股能力"), [ranking_table(result.ranking)]))
-    return sections
+        tables[Notice("Picking stocks", "选股能力")] = ranking_table(result.ranking)
+    return [Section(title, [table]) for title, table in tables.items()]

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from imfcast.arrays import Floats
 from imfcast.errors import Notice
 from imfcast.evaluation.significance import LEVEL
 from imfcast.reports.charts import Chart
-from imfcast.reports.language import Text
+from imfcast.reports.terms import Text
 
 # With more symbols than this, each one's part is cut to its essentials, so that the file stays small.
 MOST_IN_FULL = 20
@@ -27,6 +28,7 @@ class Cell:
 
 
 BLANK = Cell("–", math.nan, "faint")
+Column = tuple[Text, Iterable[Cell | Text]]  # a heading, and what stands under it
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Table:
     words: tuple[int, ...] = (0,)  # the columns that hold words, and so are aligned left
     sortable: bool = False
     minor: tuple[int, ...] = ()  # the columns that a phone leaves out
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], title: Text = "", caption: Text = "", **options: Any) -> Self:
+        header, cells = zip(*columns, strict=True)
+        return cls(header, list(zip(*cells, strict=True)), title, caption, **options)
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,15 @@ def price_form(price: float) -> str:
 
 def figure(value: float, form: str) -> Cell:
     return Cell(format(value, form), value) if math.isfinite(value) else BLANK
+
+
+def figures(values: Iterable[float], form: str) -> list[Cell]:
+    return [figure(value, form) for value in values]
+
+
+def hit_rate(share: float, calls: float) -> Cell:
+    """With the number of calls that it rests on."""
+    return Cell(f"{share:.0%} ({calls:,.0f})", share) if calls > 0 else BLANK
 
 
 def change(value: float, digits: int = 2) -> Cell:

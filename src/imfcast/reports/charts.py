@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.reports.language import Text
+from imfcast.reports.terms import Text
 
 # Classes of chart.css. None is red or green, which mean a rise or a fall.
 PALETTE = ("blue", "orange", "purple", "pink", "cyan", "brown", "olive", "navy")

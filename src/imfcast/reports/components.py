@@ -1,6 +1,6 @@
 """The charts of a decomposition and of a PCA, which several reports share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,16 +8,20 @@ import pandas as pd
 from imfcast.arrays import Floats
 from imfcast.errors import Notice
 from imfcast.reports.charts import Bars, Chart, Dots, Line, Panel
-from imfcast.reports.language import Text
-from imfcast.reports.terms import part_name
+from imfcast.reports.terms import Text, part_name
 
-MODE_HEIGHT = 72
+_MODE_HEIGHT = 72
 LOOKED_AHEAD = Notice(
     "These were computed from the whole series at once, so each day's value depends on the days after it."
     " They describe the past, and are no input for a forecast or a backtest.",
     "这些分量由整段序列一次分解得到，每一天的数值都用到了其后的数据。"
     "它们只能用于描述历史，不能作为预测或回测的输入。",
 )
+
+
+def mode_panel(part: str, lines: Sequence[Line], form: str = "+.2%") -> Panel:
+    """Several readings of one component."""
+    return Panel(lines, form, part_name(part), height=_MODE_HEIGHT + 16)
 
 
 def modes_chart(
@@ -29,7 +33,7 @@ def modes_chart(
             form,
             part_name(part),
             (notes or {}).get(part, ""),
-            MODE_HEIGHT,
+            _MODE_HEIGHT,
         )
         for part in modes.columns
     ]

@@ -10,21 +10,24 @@ from imfcast.reports.blocks import (
     Block,
     Callout,
     Cell,
+    Column,
     Page,
     Paragraph,
     Section,
     Table,
     figure,
+    figures,
     noted,
     price_form,
 )
 from imfcast.reports.charts import Chart, Line, Panel
-from imfcast.reports.components import LOOKED_AHEAD, MODE_HEIGHT, modes_chart
-from imfcast.reports.language import Language, Text, phrase
+from imfcast.reports.components import LOOKED_AHEAD, mode_panel, modes_chart
 from imfcast.reports.rendering import html_of
+from imfcast.reports.report import Report
+from imfcast.reports.terms import Language, Text, phrase
 
 
-def decomposition_page(study: Study, language: Language) -> str:
+def decomposition_page(study: Study, language: Language) -> Report:
     series, days, count = study.series, study.close.index, study.modes.shape[1] - 1
     first, last, form = f"{days[0]:%Y-%m-%d}", f"{days[-1]:%Y-%m-%d}", price_form(study.close.iloc[-1])
     method = study.method.upper()
@@ -50,8 +53,8 @@ def decomposition_page(study: Study, language: Language) -> str:
             "bad",
         ),
         replace(chart, panels=[price, *chart.panels]),
-        _summary(study),
-        _revisions(study),
+        modes_table(study),
+        revisions_section(study),
         *noted(series.notices),
     ]
     return html_of(Page(terms.title_of(series), subtitle, blocks), language, [series.symbol])
@@ -62,34 +65,25 @@ def _note(period: float, share: float) -> Notice:
     return phrase(swing, Notice(f"{share:.2%} of the variance", f"方差占比 {share:.2%}"), between=" · ")
 
 
-def _summary(study: Study) -> Table:
-    rows = [
-        [
-            terms.part_name(row.Index),
-            figure(row.period, ",.1f"),
-            replace(figure(row.variance_share, ".2%"), bar=row.variance_share),
-            figure(row.sample_entropy, ".2f"),
-        ]
-        for row in study.summary.itertuples()
+def modes_table(study: Study) -> Table:
+    summary = study.summary
+    shares = [replace(figure(share, ".2%"), bar=share) for share in summary["variance_share"]]
+    columns: list[Column] = [
+        (terms.COMPONENT, map(terms.part_name, summary.index)),
+        (Notice("Period, trading days", "平均周期（交易日）"), figures(summary["period"], ",.1f")),
+        (Notice("Variance share", "方差占比"), shares),
+        (Notice("Sample entropy", "样本熵"), figures(summary["sample_entropy"], ".2f")),
     ]
-    return Table(
-        [
-            terms.COMPONENT,
-            Notice("Period, trading days", "平均周期（交易日）"),
-            Notice("Variance share", "方差占比"),
-            Notice("Sample entropy", "样本熵"),
-        ],
-        rows,
-        caption=Notice(
-            "The period is twice the days per zero crossing. A share is of the sum of the components' variances. "
-            "IMFs of like sample entropy are the ones to add up with decomposition.bands.",
-            "平均周期为相邻过零点间隔的两倍。方差占比的分母是各分量的方差之和。"
-            "样本熵相近的 IMF 适合用 decomposition.bands 合并。",
-        ),
+    caption = Notice(
+        "The period is twice the days per zero crossing. A share is of the sum of the components' variances. "
+        "IMFs of like sample entropy are the ones to add up with decomposition.bands.",
+        "平均周期为相邻过零点间隔的两倍。方差占比的分母是各分量的方差之和。"
+        "样本熵相近的 IMF 适合用 decomposition.bands 合并。",
     )
+    return Table.of(columns, caption=caption)
 
 
-def _revisions(study: Study) -> Section:
+def revisions_section(study: Study) -> Section:
     revisions = study.revisions
     lead = Notice(
         f"A forecast may use only what was known on its day, so imfcast decomposes the log prices of a trailing "
@@ -98,18 +92,11 @@ def _revisions(study: Study) -> Section:
         f"预测只能使用当时已知的数据，因此 imfcast 每天都对最近 {revisions.window} 个交易日的对数价格重新分解。"
         "分量的最新数值恰恰最不可靠：后面的数据一到，它就会被修正。",
     )
-    panels = [
-        Panel(
-            [
-                Line(Notice("With hindsight", "事后的数值"), revisions.latest[part].to_numpy()),
-                Line(Notice("As read on the day", "当日的数值"), revisions.first[part].to_numpy(), "orange"),
-            ],
-            "+.2%",
-            terms.part_name(part),
-            height=MODE_HEIGHT + 16,
-        )
-        for part in revisions.first
-    ]
+    panels = []
+    for part in revisions.first:
+        later = Line(Notice("With hindsight", "事后的数值"), revisions.latest[part].to_numpy())
+        first = Line(Notice("As read on the day", "当日的数值"), revisions.first[part].to_numpy(), "orange")
+        panels.append(mode_panel(part, [later, first]))
     chart = Chart(
         Notice("Each day's value, then and now", "每日数值：当时与现在"),
         revisions.first.index,
@@ -121,8 +108,7 @@ def _revisions(study: Study) -> Section:
     )
     lags = [Notice(f"After {lag} day{'s' * (lag > 1)}", f"{lag} 天后") for lag in revisions.sizes]
     rows: list[list[Cell | Text]] = [
-        [terms.part_name(part), *(figure(size, ".0%") for size in sizes)]
-        for part, sizes in revisions.sizes.iterrows()
+        [terms.part_name(part), *figures(sizes, ".0%")] for part, sizes in revisions.sizes.iterrows()
     ]
     caption = Notice(
         "The root mean square of the change in a day's value, relative to the component's standard deviation. "

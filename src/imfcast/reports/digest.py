@@ -13,8 +13,8 @@ from imfcast.reports import terms
 from imfcast.reports.blocks import BLANK, Block, Callout, Cell, Table, change, figure, price_form, span
 from imfcast.reports.charts import Band, Chart, Dots, Level, Mark, Panel
 from imfcast.reports.forecast_tables import WITHHELD, Row, change_of, day_of
-from imfcast.reports.language import Language, Text, phrase, spoken
 from imfcast.reports.rendering import svg_of
+from imfcast.reports.terms import Language, Text, phrase, spoken
 
 ATTENTION = Notice("Needs attention", "需要关注")
 _CALM = Notice("Nothing needs attention.", "没有需要特别关注的情况。")
@@ -72,13 +72,9 @@ def digest_frame(digest: Digest, language: Language) -> pd.DataFrame:
 
 def _cells(line: Line, page: int | None) -> dict[str, Cell]:
     form, row, place = price_form(line.close), line.coming, line.place
-    band = (
-        BLANK
-        if row is None
-        else WITHHELD
-        if getattr(row, "withheld", False)
-        else span(row.lo80, row.hi80, form)
-    )
+    band = BLANK
+    if row is not None:
+        band = WITHHELD if getattr(row, "withheld", False) else span(row.lo80, row.hi80, form)
     if row is not None and row.target != "close":
         band = Cell(phrase(terms.TARGETS[row.target], band.text), band.order)
     tags = phrase(*(flag.kind.tag for flag in line.flags), between=", ")

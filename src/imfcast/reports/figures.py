@@ -20,7 +20,7 @@ from matplotlib.ticker import PercentFormatter, ScalarFormatter
 from imfcast.errors import Notice
 from imfcast.reports.axes import labels_of, x_ticks
 from imfcast.reports.charts import Band, Bars, Candles, Chart, Dots, Level, Line, Panel
-from imfcast.reports.language import Language, Text, spoken
+from imfcast.reports.terms import Language, Text, spoken
 
 _WIDTH = 174 / 25.4  # inches
 _PIXELS_AN_INCH = 120  # of a panel's height on the page
@@ -94,9 +94,8 @@ def _series(axes: Axes, mark: Line | Dots | Bars | Band, colour: str, dash: Any,
         known = np.flatnonzero(np.isfinite(mark.values))
         return axes.bar(known, mark.values[known], color=colour)
     if isinstance(mark, Dots):
-        return axes.plot(mark.values, "o", color=colour, markersize=1.5 if is_thin else 3, markeredgewidth=0)[
-            0
-        ]
+        size = 1.5 if is_thin else 3
+        return axes.plot(mark.values, "o", color=colour, markersize=size, markeredgewidth=0)[0]
     width = 0.6 if is_thin else 1.6 if "bold" in mark.style else 1
     return axes.plot(mark.values, color=colour, linewidth=width, linestyle=dash)[0]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from imfcast.data.instrument import PRICES
 from imfcast.errors import Notice
-from imfcast.evaluation.scores import EXTREMES
+from imfcast.evaluation.scores import rival_for, tested
 from imfcast.evaluation.verdict import trusted
 from imfcast.reports import terms
 from imfcast.reports.blocks import (
@@ -31,17 +31,19 @@ from imfcast.reports.blocks import (
 from imfcast.reports.charts import Chart
 from imfcast.reports.explanation import explanation
 from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
-from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.outcomes import RECENT_DAYS, fan_chart
 from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.report import Report
 from imfcast.reports.risk import book_section, touch_section
+from imfcast.reports.terms import Language, Text, phrase
 from imfcast.results import Forecast
 
 _NEARLY_NO_WEIGHT = 0.05
+_LAST_CLOSE = Notice("Last close", "最新收盘价")
 _SOURCES_ZH = {"file": "文件", "sample": "示例数据"}
 
 
-def forecast_page(forecasts: Sequence[Forecast], language: Language) -> str:
+def forecast_page(forecasts: Sequence[Forecast], language: Language) -> Report:
     views = [_View(found) for found in forecasts]
     members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
     page = members[0] if len(views) == 1 else _watchlist(views, members)
@@ -69,18 +71,11 @@ class _View:
         self.days = recent.index
         # In the terms of the last day, so that a split is no cliff.
         self.prices = np.column_stack([recent[name].to_numpy() * factors / factors[-1] for name in PRICES])
-        self.rival = "range" if self.target in EXTREMES and found.label not in ("naive", "range") else "naive"
+        self.rival = rival_for(self.target, found.label)
         own = (row for row in found.scores.itertuples() if row.model == found.label and row.step == 1)
         self.score: Row | None = next((row for row in own if row.target == self.target), None)
-
-    @property
-    def ratio(self) -> float:
-        return float(getattr(self.score, f"rmse_vs_{self.rival}", np.nan))
-
-    @property
-    def outcome(self) -> Cell:
-        test = "dm_p_range_adjusted" if self.rival == "range" else "dm_p_adjusted"
-        return outcome(self.ratio, getattr(self.score, test, np.nan))
+        self.ratio, p = map(float, tested(self.score, self.rival) if self.score else (np.nan, np.nan))
+        self.outcome = outcome(self.ratio, p)
 
     def page(self, in_full: bool) -> Page:
         series, label, origin = self.found.series, self.found.label, f"{self.first.origin:%Y-%m-%d}"
@@ -102,9 +97,7 @@ class _View:
             return Card(label, span(row.lo80, row.hi80, self.form).text, interval_of(row).text)
 
         cards = [
-            Card(
-                Notice("Last close", "最新收盘价"), format(first.reference, self.form), moved.text, moved.tone
-            ),
+            Card(_LAST_CLOSE, format(first.reference, self.form), moved.text, moved.tone),
             Card(
                 phrase(terms.forecast_of(self.target), day_of(first)[5:], between=" · "),
                 figure(first.forecast, self.form).text,
@@ -150,21 +143,24 @@ class _View:
         closes_only = (self.prices[:, 1] == self.prices[:, 2]).all()
         return fan_chart(self.days, self.prices[:, 3] if closes_only else self.prices, self.targets)
 
-    def line(self, position: int) -> list[Cell | Text]:
-        notes = len(self.found.series.notices)
-        return [
-            Cell(terms.title_of(self.found.series), member=position),
-            Cell("", self.prices[-1, 3] / self.prices[0, 3], spark=self.prices[:, 3]),
-            f"{self.first.origin:%Y-%m-%d}",
-            figure(self.first.reference, self.form),
-            change_of(self.first),
-            change_of(self.last),
-            interval_of(self.last),
-            figure(self.last.p_up, ".0%"),
-            figure(self.ratio, ".3f"),
-            self.outcome,
-            Cell(str(notes), notes, "bad") if notes else BLANK,
-        ]
+    def line(self, position: int, steps: int) -> dict[Text, Cell | Text]:
+        """Its cells in the overview, by their headings."""
+        notes, closes = len(self.found.series.notices), self.prices[:, 3]
+        return {
+            terms.SYMBOL: Cell(terms.title_of(self.found.series), member=position),
+            Notice(f"{RECENT_DAYS} days", f"近 {RECENT_DAYS} 日"): Cell(
+                "", closes[-1] / closes[0], spark=closes
+            ),
+            terms.LAST_BAR: f"{self.first.origin:%Y-%m-%d}",
+            _LAST_CLOSE: figure(self.first.reference, self.form),
+            terms.day_ahead(1): change_of(self.first),
+            terms.day_ahead(steps): change_of(self.last),
+            terms.interval(80): interval_of(self.last),
+            terms.CHANCE_UP: figure(self.last.p_up, ".0%"),
+            terms.rmse_against(self.rival): figure(self.ratio, ".3f"),
+            terms.VERDICT: self.outcome,
+            Notice("Notes", "提示"): Cell(str(notes), notes, "bad") if notes else BLANK,
+        }
 
 
 def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
@@ -174,46 +170,26 @@ def _watchlist(views: Sequence[_View], members: Sequence[Page]) -> Page:
     origin = max(view.first.origin for view in views)
     models = ", ".join(dict.fromkeys(view.found.label for view in views))
     better = sum(view.outcome.tone == "good" for view in views)
-    summary = Callout(
-        Notice(
-            f"{better} of {count} beat the {terms.RIVALS[first.rival].en} on held-out days.",
-            f"{count} 个标的中，有 {better} 个在留出样本上显著优于{terms.RIVALS[first.rival].zh}。",
-        ),
-        [
-            Notice(
-                "Where there is no real difference, read the interval and not the direction. Among many symbols, "
-                "a few will look better by luck.",
-                "没有显著差异时，请看区间而不是涨跌方向。标的较多时，难免有少数仅凭运气显得更好。",
-            )
-        ],
+    headline = Notice(
+        f"{better} of {count} beat the {terms.RIVALS[first.rival].en} on held-out days.",
+        f"{count} 个标的中，有 {better} 个在留出样本上显著优于{terms.RIVALS[first.rival].zh}。",
     )
-    header = [
-        terms.SYMBOL,
-        Notice(f"{RECENT_DAYS} days", f"近 {RECENT_DAYS} 日"),
-        terms.LAST_BAR,
-        Notice("Last close", "最新收盘价"),
-        terms.day_ahead(1),
-        terms.day_ahead(steps),
-        terms.interval(80),
-        terms.CHANCE_UP,
-        terms.rmse_against(first.rival),
-        terms.VERDICT,
-        Notice("Notes", "提示"),
-    ]
+    advice = Notice(
+        "Where there is no real difference, read the interval and not the direction. Among many symbols, "
+        "a few will look better by luck.",
+        "没有显著差异时，请看区间而不是涨跌方向。标的较多时，难免有少数仅凭运气显得更好。",
+    )
     caption = Notice(
         f"Forecasts of the {name.en} as changes from the last close; the interval and the chance are for day {steps}. "
         "Click a heading to sort, or a symbol for its chart.",
         f"表中为{name.zh}预测相对最新收盘价的涨跌幅；区间和概率对应第 {steps} 天。点击表头排序，点击代码查看图表。",
     )
-    rows = [view.line(position) for position, view in enumerate(views)]
-    if steps == 1:
-        header, rows = header[:5] + header[6:], [cells[:5] + cells[6:] for cells in rows]
-    on_a_phone = (terms.SYMBOL, header[3], terms.day_ahead(steps), terms.interval(80))
+    lines = [view.line(position, steps) for position, view in enumerate(views)]
+    header, rows = list(lines[0]), [list(line.values()) for line in lines]
+    on_a_phone = (terms.SYMBOL, _LAST_CLOSE, terms.day_ahead(steps), terms.interval(80))
     minor = tuple(position for position, title in enumerate(header) if title not in on_a_phone)
-    blocks: list[Block] = [
-        summary,
-        Table(header, rows, caption=caption, words=(0, 1), sortable=True, minor=minor),
-    ]
+    table = Table(header, rows, caption=caption, words=(0, 1), sortable=True, minor=minor)
+    blocks: list[Block] = [Callout(headline, [advice]), table]
     if count > MOST_IN_FULL:
         shortened = Notice(
             "To keep this file small, the components and the PCA are left out. imfcast forecast SYMBOL shows them.",

@@ -8,12 +8,12 @@ import pandas as pd
 from imfcast.errors import Notice
 from imfcast.evaluation.verdict import WHY_WITHHELD
 from imfcast.reports import terms
-from imfcast.reports.blocks import Cell, Table, change, figure, price_form, span
-from imfcast.reports.language import phrase
+from imfcast.reports.blocks import Cell, Column, Table, change, figure, price_form, span
+from imfcast.reports.terms import phrase
 
 Row = Any  # one of `itertuples`
 WITHHELD = Cell(Notice("withheld", "不予显示"), math.nan, "faint")
-_ESTIMATED = Notice(
+ESTIMATED = Notice(
     "* An estimated date: the exchange's calendar is not known that far.",
     "* 估计日期：交易所尚未公布该时段的日历。",
 )
@@ -47,27 +47,22 @@ def interval_of(row: Row) -> Cell:
 def steps_table(rows: list[Row]) -> Table:
     """One target from one origin."""
     form = price_form(rows[0].reference)
-    notes = [_ESTIMATED] * any(row.date_estimated for row in rows)
+    notes = [ESTIMATED] * any(row.date_estimated for row in rows)
     notes += [_SKEWED] * any((row.forecast - row.reference) * (row.p_up - 0.5) < 0 for row in rows)
     notes += [WHY_WITHHELD] * any(math.isnan(row.forecast) for row in rows)
-    return Table(
-        [
-            terms.DATE,
-            terms.target_title(rows[0].target),
-            terms.CHANGE,
-            *map(terms.interval, (80, 95)),
-            terms.CHANCE_UP if rows[0].target == "close" else terms.CHANCE_ABOVE,
-        ],
-        [
-            [
-                day_of(row),
-                WITHHELD if math.isnan(row.forecast) else figure(row.forecast, form),
-                change_of(row),
-                span(row.lo80, row.hi80, form),
-                span(row.lo95, row.hi95, form),
-                figure(row.p_up, ".0%"),
-            ]
-            for row in rows
-        ],
-        caption=phrase(*notes) if notes else "",
-    )
+    target = rows[0].target
+    columns: list[Column] = [
+        (terms.DATE, map(day_of, rows)),
+        (
+            terms.target_title(target),
+            [figure(row.forecast, form) if row.forecast > 0 else WITHHELD for row in rows],
+        ),
+        (terms.CHANGE, map(change_of, rows)),
+        (terms.interval(80), [span(row.lo80, row.hi80, form) for row in rows]),
+        (terms.interval(95), [span(row.lo95, row.hi95, form) for row in rows]),
+        (
+            terms.CHANCE_UP if target == "close" else terms.CHANCE_ABOVE,
+            [figure(row.p_up, ".0%") for row in rows],
+        ),
+    ]
+    return Table.of(columns, caption=phrase(*notes) if notes else "")

@@ -4,14 +4,24 @@ import numpy as np
 import pandas as pd
 
 from imfcast.errors import Notice
-from imfcast.evaluation.scores import EXTREMES
+from imfcast.evaluation.scores import rival_for, tested
 from imfcast.evaluation.significance import LEVEL
-from imfcast.ranking.baselines import BASELINES
+from imfcast.ranking.model import BASELINES
 from imfcast.reports import terms
-from imfcast.reports.blocks import BLANK, Cell, Table, change, figure, outcome, p_value
+from imfcast.reports.blocks import (
+    BLANK,
+    Cell,
+    Column,
+    Table,
+    change,
+    figure,
+    figures,
+    hit_rate,
+    outcome,
+    p_value,
+)
 from imfcast.reports.forecast_tables import Row
-from imfcast.reports.language import Text
-from imfcast.reports.significance import hit_rate
+from imfcast.reports.terms import Text
 
 _RANKINGS: dict[str, Text] = {
     **{name.en: name for name in BASELINES.values()},
@@ -29,23 +39,12 @@ COLUMNS_EXPLAINED = Notice(
 )
 
 
-def rival_for(target: str) -> str:
-    return "range" if target in EXTREMES else "naive"
-
-
-def tested(row: Row) -> tuple[float, float]:
-    """A row of scores or of the leaderboard: its RMSE relative to its rival's, and the corrected p-value."""
-    if rival_for(row.target) == "range":
-        return row.rmse_vs_range, row.dm_p_range_adjusted
-    return row.rmse_vs_naive, row.dm_p_adjusted
-
-
 def _verdict(row: Row) -> Cell:
     rival = rival_for(row.target)
     if row.model in ("naive", rival):
         return Cell(Notice("baseline", "基准"), np.nan, "faint")
     if row.symbols == 1:
-        return outcome(*tested(row))
+        return outcome(*tested(row, rival))
     wins = getattr(row, f"beats_{rival}")
     text = Notice(f"better on {wins} of {row.symbols}", f"{row.symbols} 个中 {wins} 个显著更好")
     return Cell(text, -wins, "good" if wins else "")
@@ -55,29 +54,22 @@ def leaderboard_table(board: pd.DataFrame, title: Text, caption: Text = "") -> T
     """One target and step."""
     rival = rival_for(board["target"].iloc[0])
     form = ",.2f" if board["mae"].max() >= 1 else ".4f"
-    directed = rival == "naive"  # a high is nearly always above the last close, so its direction is no test
-    header: list[Text] = [
-        terms.MODEL, terms.VERDICT, terms.rmse_against(rival), "p", *[terms.HIT_RATE] * directed,
-        terms.held(80), terms.held(95), Notice("Pinball", "分位数损失"), "MAE", "RMSE", "MAPE", "R²",
-    ]  # fmt: skip
-    rows = [
-        [
-            row.model,
-            _verdict(row),
-            figure(tested(row)[0], ".3f"),
-            p_value(tested(row)[1]),
-            *[hit_rate(row.hit_rate, row.calls)] * directed,
-            figure(row.coverage80, ".0%"),
-            figure(row.coverage95, ".0%"),
-            figure(row.pinball_vs_naive, ".3f"),
-            figure(row.mae, form),
-            figure(row.rmse, form),
-            figure(row.mape / 100, ".2%"),
-            figure(row.r2, ".3f"),
-        ]
-        for row in board.itertuples()
+    ratios, p_values = tested(board, rival)
+    columns: list[Column] = [
+        (terms.MODEL, board["model"]),
+        (terms.VERDICT, map(_verdict, board.itertuples())),
+        (terms.rmse_against(rival), figures(ratios, ".3f")),
+        ("p", map(p_value, p_values)),
+        *((terms.held(band), figures(board[f"coverage{band}"], ".0%")) for band in (80, 95)),
+        (terms.PINBALL, figures(board["pinball_vs_naive"], ".3f")),
+        ("MAE", figures(board["mae"], form)),
+        ("RMSE", figures(board["rmse"], form)),
+        ("MAPE", figures(board["mape"] / 100, ".2%")),
+        ("R²", figures(board["r2"], ".3f")),
     ]
-    return Table(header, rows, title, caption, words=(0, 1), sortable=True)
+    if rival == "naive":  # a high is nearly always above the last close, so its direction is no test
+        columns.insert(4, (terms.HIT_RATE, map(hit_rate, board["hit_rate"], board["calls"])))
+    return Table.of(columns, title, caption, words=(0, 1), sortable=True)
 
 
 def symbols_table(scores: pd.DataFrame, symbols: list[str], models: list[str]) -> Table:
@@ -89,7 +81,7 @@ def symbols_table(scores: pd.DataFrame, symbols: list[str], models: list[str]) -
     def ratio(symbol: str, model: str) -> Cell:
         if (symbol, model) not in found:
             return BLANK
-        value, adjusted = tested(found[symbol, model])
+        value, adjusted = tested(found[symbol, model], rival)
         return Cell(f"{value:.3f}{' *' * (adjusted < LEVEL)}", value, outcome(value, adjusted).tone)
 
     return Table(
@@ -108,61 +100,44 @@ def symbols_table(scores: pd.DataFrame, symbols: list[str], models: list[str]) -
 
 
 def pairs_table(pairs: pd.DataFrame) -> Table:
-    header: list[Text] = [
-        terms.MODEL, Notice("Against", "对比模型"), terms.TARGET, Notice("RMSE ratio", "RMSE 比值"), "p", terms.VERDICT,
-        Notice("Raw RMSE ratio", "未收缩的 RMSE 比值"), "p", Notice("Pinball ratio", "分位数损失比值"), "p",
-    ]  # fmt: skip
-    rows = [
-        [
-            row.model,
-            row.rival,
-            terms.TARGETS[row.target],
-            figure(row.rmse_ratio, ".3f"),
-            p_value(row.dm_p_adjusted),
-            outcome(row.rmse_ratio, row.dm_p_adjusted),
-            figure(row.raw_rmse_ratio, ".3f"),
-            p_value(row.raw_dm_p_adjusted),
-            figure(row.pinball_ratio, ".3f"),
-            p_value(row.pinball_p_adjusted),
-        ]
-        for row in pairs.itertuples()
+    columns: list[Column] = [
+        (terms.MODEL, pairs["model"]),
+        (Notice("Against", "对比模型"), pairs["rival"]),
+        (terms.TARGET, pairs["target"].map(terms.TARGETS)),
+        (Notice("RMSE ratio", "RMSE 比值"), figures(pairs["rmse_ratio"], ".3f")),
+        ("p", map(p_value, pairs["dm_p_adjusted"])),
+        (terms.VERDICT, map(outcome, pairs["rmse_ratio"], pairs["dm_p_adjusted"])),
+        (Notice("Raw RMSE ratio", "未收缩的 RMSE 比值"), figures(pairs["raw_rmse_ratio"], ".3f")),
+        ("p", map(p_value, pairs["raw_dm_p_adjusted"])),
+        (Notice("Pinball ratio", "分位数损失比值"), figures(pairs["pinball_ratio"], ".3f")),
+        ("p", map(p_value, pairs["pinball_p_adjusted"])),
     ]
-    return Table(header, rows, words=(0, 1, 2), sortable=True)
+    return Table.of(columns, words=(0, 1, 2), sortable=True)
 
 
 def seeds_table(seeds: pd.DataFrame) -> Table:
     spread = [Notice("Mean", "均值"), Notice("SD", "标准差"), Notice("Least", "最小"), Notice("Most", "最大")]
-    rows = [
-        [
-            row.model,
-            terms.TARGETS[row.target],
-            str(row.step),
-            *(figure(value, ".4f") for value in (row.mean, row.sd, row.least, row.most)),
-        ]
-        for row in seeds.itertuples()
+    columns: list[Column] = [
+        (terms.MODEL, seeds["model"]),
+        (terms.TARGET, seeds["target"].map(terms.TARGETS)),
+        (terms.STEP, map(str, seeds["step"])),
+        *((name, figures(seeds[name.en.lower()], ".4f")) for name in spread),
     ]
     count = seeds["seeds"].max()
     title = Notice(f"RMSE relative to naive, over {count} seeds", f"{count} 个随机种子下相对朴素预测的 RMSE")
-    return Table([terms.MODEL, terms.TARGET, terms.STEP, *spread], rows, title, words=(0, 1))
+    return Table.of(columns, title, words=(0, 1))
 
 
 def ranking_table(ranking: pd.DataFrame) -> Table:
-    error = Notice("Standard error", "标准误")
-    header: list[Text] = [
-        Notice("Ranking", "排序依据"), Notice("Bought at the", "买入时点"), terms.DAYS, "Rank IC", error,
-        Notice("Top less bottom fifth", "多空收益（前后各 20%）"), error,
-    ]  # fmt: skip
-    rows = [
-        [
-            _RANKINGS.get(row.ranking, row.ranking),
-            _RANKINGS[row.entry],
-            str(row.days),
-            figure(row.rank_ic, "+.3f"),
-            figure(row.rank_ic_error, ".3f"),
-            change(row.top_minus_bottom, 3),
-            figure(row.top_minus_bottom_error, ".3%"),
-        ]
-        for row in ranking.itertuples()
+    error, spread = Notice("Standard error", "标准误"), ranking["top_minus_bottom"]
+    columns: list[Column] = [
+        (Notice("Ranking", "排序依据"), [_RANKINGS.get(name, name) for name in ranking["ranking"]]),
+        (Notice("Bought at the", "买入时点"), ranking["entry"].map(_RANKINGS)),
+        (terms.DAYS, map(str, ranking["days"])),
+        ("Rank IC", figures(ranking["rank_ic"], "+.3f")),
+        (error, figures(ranking["rank_ic_error"], ".3f")),
+        (Notice("Top less bottom fifth", "多空收益（前后各 20%）"), [change(value, 3) for value in spread]),
+        (error, figures(ranking["top_minus_bottom_error"], ".3%")),
     ]
     title = Notice("Ranking the stocks each day, before costs", "每日截面排序（未计交易成本）")
-    return Table(header, rows, title, words=(0, 1))
+    return Table.of(columns, title, words=(0, 1))

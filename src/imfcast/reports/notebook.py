@@ -1,16 +1,14 @@
 """The report of whatever a call from Python returned."""
 
-from typing import cast
-
 import pandas as pd
 
 from imfcast.errors import DataError, SettingsError
 from imfcast.reports.backtest import backtest_page
 from imfcast.reports.forecast import forecast_page
-from imfcast.reports.language import resolve_language
 from imfcast.reports.ranking import ranking_backtest_page, ranking_page
 from imfcast.reports.report import Report
 from imfcast.reports.reproduction import reproduction_page
+from imfcast.reports.terms import resolve_language
 from imfcast.reports.tuning import tuning_page
 from imfcast.results import (
     Backtest,
@@ -58,11 +56,11 @@ def report(result: pd.DataFrame | Reproduction | Tuning, language: LanguageSetti
         case RankingBacktest():
             return ranking_backtest_page(details, spoken)
         case Reproduction():
-            return cast(Report, reproduction_page(details, spoken))
+            return reproduction_page(details, spoken)
         case Tuning():
             return tuning_page(details, spoken)
         case list() if isinstance(result, pd.DataFrame):
-            return cast(Report, forecast_page(details, spoken))
+            return forecast_page(details, spoken)
     if isinstance(result, pd.DataFrame) and "actual" in result and result["actual"].notna().any():
         return backtest_page(result, spoken)
     raise DataError(

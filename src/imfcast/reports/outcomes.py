@@ -11,7 +11,7 @@ from imfcast.reports import terms
 from imfcast.reports.blocks import price_form
 from imfcast.reports.charts import Band, Candles, Chart, Dots, Line, Mark, Panel, colour_of, placed
 from imfcast.reports.forecast_tables import Row
-from imfcast.reports.language import Text
+from imfcast.reports.terms import Text
 
 RECENT_DAYS = 40
 

@@ -5,13 +5,13 @@ import pandas as pd
 from imfcast.errors import Notice
 from imfcast.evaluation.verdict import ranking_verdict
 from imfcast.panel.returns import NEXT_OPEN, QLIB
-from imfcast.ranking.baselines import BASELINES
+from imfcast.ranking.model import BASELINES
 from imfcast.reports import ranking_tables as tables
 from imfcast.reports.blocks import Block, Callout, Columns, Page, Section, noted
 from imfcast.reports.charts import Chart, Level, Line, Mark, Panel, colour_of
-from imfcast.reports.language import Language, phrase
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
+from imfcast.reports.terms import Language, phrase
 from imfcast.results import Ranking, RankingBacktest
 
 _IN_VIEW = 30  # stocks; the others are a click away

@@ -1,18 +1,16 @@
 """The tables of a ranking's reports."""
 
-import math
-
 import pandas as pd
 
 from imfcast.errors import Notice
 from imfcast.evaluation.ranking import QUINTILES
 from imfcast.panel.returns import NEXT_OPEN, QLIB
 from imfcast.pipeline.ranking_ablation import DECOMPOSITION, PCA
-from imfcast.ranking.baselines import BASELINES
 from imfcast.ranking.fitted import EXPECTED_DAYS
+from imfcast.ranking.model import BASELINES
 from imfcast.reports import terms
-from imfcast.reports.blocks import BLANK, Cell, Table, change, figure, p_value
-from imfcast.reports.language import Text, phrase
+from imfcast.reports.blocks import Cell, Column, Table, change, figure, figures, p_value
+from imfcast.reports.terms import Text, phrase
 from imfcast.settings.market import BARS, TREES
 
 RIVALS = {
@@ -48,30 +46,29 @@ def model_name(model: str) -> Text:
     return BASELINES.get(model, model)
 
 
-def _with_error(row: pd.Series, name: str, form: str = ".3f") -> Cell:
-    value, error = row[name], row[f"{name}_error"]
-    if not math.isfinite(value):
-        return BLANK
-    return Cell(f"{value:+{form}}" + (f" ± {error:{form}}" if math.isfinite(error) else ""), value)
+def _with_errors(table: pd.DataFrame, name: str, form: str = ".3f") -> list[Cell]:
+    def cell(value: float, error: float) -> Cell:
+        return Cell(f"{value:+{form}} ± {error:{form}}", value) if error >= 0 else figure(value, f"+{form}")
+
+    return list(map(cell, table[name], table[f"{name}_error"]))
+
+
+def _by_holding(scores: pd.DataFrame, entry: str) -> tuple[pd.DataFrame, list[Column]]:
+    """This entry's rows, and the columns that tell them apart."""
+    rows = scores[scores["entry"] == entry].sort_values("holding", kind="stable")
+    return rows, [(terms.MODEL, map(model_name, rows["model"])), (_HELD, map(str, rows["holding"]))]
 
 
 def list_table(table: pd.DataFrame) -> Table:
-    header: list[Text] = [
-        Notice("Rank", "名次"), terms.SYMBOL, Notice("Name", "名称"), Notice("Score", "得分"),
-        Notice("Such scores earned", "同等得分的超额收益"), Notice("Places gained", "名次变化"),
-        Notice("Closed at", "收盘"),
-    ]  # fmt: skip
-    rows = [
-        [
-            figure(row.rank, "d"),
-            row.symbol,
-            row.name,
-            figure(row.score, "+.2f"),
-            change(row.expected),
-            figure(row.change, "+.0f" if row.change else ".0f"),
-            _LIMITS[row.limit],
-        ]
-        for row in table.itertuples()
+    gains = [figure(gain, "+.0f" if gain else ".0f") for gain in table["change"]]
+    columns: list[Column] = [
+        (Notice("Rank", "名次"), figures(table["rank"], "d")),
+        (terms.SYMBOL, table["symbol"]),
+        (Notice("Name", "名称"), table["name"]),
+        (Notice("Score", "得分"), figures(table["score"], "+.2f")),
+        (Notice("Such scores earned", "同等得分的超额收益"), map(change, table["expected"])),
+        (Notice("Places gained", "名次变化"), gains),
+        (Notice("Closed at", "收盘"), table["limit"].map(_LIMITS)),
     ]
     caption = Notice(
         "A score is in standard deviations of the day's scores. What such scores earned is the return over the "
@@ -80,114 +77,86 @@ def list_table(table: pd.DataFrame) -> Table:
         f"得分以当日得分的标准差为单位。超额收益是留出期内同等得分的股票自次日开盘起 {EXPECTED_DAYS} 天相对成分股均值的"
         "收益，未计交易成本。收于涨停的股票次日常常无法买入。",
     )
-    return Table(header, rows, caption=caption, words=(1, 2, 6), sortable=True)
+    return Table.of(columns, caption=caption, words=(1, 2, 6), sortable=True)
 
 
 def scores_table(scores: pd.DataFrame, entry: str) -> Table:
-    calm = Notice("less volatility", "（剔除波动率）")
-    header: list[Text] = [
-        terms.MODEL,
-        _HELD,
-        "IC",
-        "Rank IC",
-        phrase("IC", calm),
-        phrase("Rank IC", calm),
-        terms.DAYS,
+    (rows, columns), calm = _by_holding(scores, entry), Notice("less volatility", "（剔除波动率）")
+    columns += [
+        ("IC", _with_errors(rows, "ic")),
+        ("Rank IC", _with_errors(rows, "rank_ic")),
+        (phrase("IC", calm), _with_errors(rows, "neutral_ic")),
+        (phrase("Rank IC", calm), _with_errors(rows, "neutral_rank_ic")),
+        (terms.DAYS, map(str, rows["days"])),
     ]
-    rows = [
-        [
-            model_name(row["model"]),
-            str(row["holding"]),
-            *(_with_error(row, name) for name in ("ic", "rank_ic", "neutral_ic", "neutral_rank_ic")),
-            str(row["days"]),
-        ]
-        for _, row in scores[scores["entry"] == entry].sort_values("holding", kind="stable").iterrows()
-    ]
-    return Table(header, rows, _ENTRIES[entry], _EXPLAINED if entry == NEXT_OPEN else "")
+    return Table.of(columns, _ENTRIES[entry], _EXPLAINED if entry == NEXT_OPEN else "")
 
 
 def years_table(years: pd.DataFrame, entry: str) -> Table:
-    header: list[Text] = [Notice("Year", "年份"), terms.MODEL, "IC", "Rank IC", terms.DAYS]
-    one_day = years[(years["entry"] == entry) & (years["holding"] == 1)].sort_values("year", kind="stable")
-    rows = [
-        [
-            str(row["year"]),
-            model_name(row["model"]),
-            _with_error(row, "ic"),
-            _with_error(row, "rank_ic"),
-            str(row["days"]),
-        ]
-        for _, row in one_day.iterrows()
+    rows = years[(years["entry"] == entry) & (years["holding"] == 1)].sort_values("year", kind="stable")
+    columns: list[Column] = [
+        (Notice("Year", "年份"), map(str, rows["year"])),
+        (terms.MODEL, map(model_name, rows["model"])),
+        ("IC", _with_errors(rows, "ic")),
+        ("Rank IC", _with_errors(rows, "rank_ic")),
+        (terms.DAYS, map(str, rows["days"])),
     ]
-    return Table(header, rows, _ENTRIES[entry], words=(0, 1))
+    return Table.of(columns, _ENTRIES[entry], words=(0, 1))
 
 
 def quintiles_table(scores: pd.DataFrame) -> Table:
-    header: list[Text] = [
-        terms.MODEL, _HELD, Notice("Lowest fifth", "最低 20%"), "2", "3", "4", Notice("Highest fifth", "最高 20%"),
-        Notice("Highest less lowest", "多空收益"), Notice("Turnover", "换手率"),
-    ]  # fmt: skip
-    rows = [
-        [
-            model_name(row["model"]),
-            str(row["holding"]),
-            *(change(row[name]) for name in QUINTILES),
-            _with_error(row, "top_minus_bottom", ".2%"),
-            figure(row["turnover"], ".0%"),
-        ]
-        for _, row in scores[scores["entry"] == NEXT_OPEN].sort_values("holding", kind="stable").iterrows()
+    rows, columns = _by_holding(scores, NEXT_OPEN)
+    fifths: list[Text] = [
+        Notice("Lowest fifth", "最低 20%"),
+        "2",
+        "3",
+        "4",
+        Notice("Highest fifth", "最高 20%"),
+    ]
+    columns += [
+        *((fifth, map(change, rows[name])) for fifth, name in zip(fifths, QUINTILES, strict=True)),
+        (Notice("Highest less lowest", "多空收益"), _with_errors(rows, "top_minus_bottom", ".2%")),
+        (Notice("Turnover", "换手率"), figures(rows["turnover"], ".0%")),
     ]
     caption = Notice(
         "The return over the members' mean, from the next open and before costs. Turnover is the share of the "
         "highest fifth that is new each day.",
         "自次日开盘起相对成分股均值的收益，未计交易成本。换手率是最高 20% 中每天新进股票的比例。",
     )
-    return Table(header, rows, Notice("By quintile", "五分组收益"), caption)
+    return Table.of(columns, Notice("By quintile", "五分组收益"), caption)
 
 
-def performance_table(performance: pd.DataFrame) -> Table:
-    header: list[Text] = [
-        terms.MODEL, Notice("Against", "比较基准"), Notice("Return", "年化收益"), Notice("Excess", "年化超额"),
-        Notice("Information ratio", "信息比率"), Notice("Drawdown", "最大回撤"), Notice("Of the excess", "超额回撤"),
-        Notice("Costs", "年化成本"), Notice("Daily turnover", "日换手率"),
-    ]  # fmt: skip
-    rows = [
-        [
-            model_name(row["model"]),
-            RIVALS[row["against"]],
-            change(row["return"], 1),
-            _with_error(row, "excess", ".1%"),
-            figure(row["information_ratio"], ".2f"),
-            *(figure(row[name], ".1%") for name in ("drawdown", "excess_drawdown", "cost", "turnover")),
-        ]
-        for _, row in performance.iterrows()
+def performance_table(rows: pd.DataFrame) -> Table:
+    columns: list[Column] = [
+        (terms.MODEL, map(model_name, rows["model"])),
+        (Notice("Against", "比较基准"), rows["against"].map(RIVALS)),
+        (Notice("Return", "年化收益"), [change(value, 1) for value in rows["return"]]),
+        (Notice("Excess", "年化超额"), _with_errors(rows, "excess", ".1%")),
+        (Notice("Information ratio", "信息比率"), figures(rows["information_ratio"], ".2f")),
+        (Notice("Drawdown", "最大回撤"), figures(rows["drawdown"], ".1%")),
+        (Notice("Of the excess", "超额回撤"), figures(rows["excess_drawdown"], ".1%")),
+        (Notice("Costs", "年化成本"), figures(rows["cost"], ".1%")),
+        (Notice("Daily turnover", "日换手率"), figures(rows["turnover"], ".1%")),
     ]
     caption = Notice(
         "A year, after costs. Turnover counts purchases and sales. No trade moves the price here, and an index leaves "
         "out dividends, which are worth about two points a year.",
         "均为扣除成本后的年化值，换手率含买卖双边。模拟未计冲击成本；指数不含分红，分红每年约合两个百分点。",
     )
-    return Table(header, rows, caption=caption, words=(0, 1))
+    return Table.of(columns, caption=caption, words=(0, 1))
 
 
-def ablation_table(ablation: pd.DataFrame) -> Table:
-    header: list[Text] = [
-        Notice("Part", "组成部分"), Notice("Added to", "加入到"), Notice("IC added", "IC 增量"),
-        Notice("Rank IC added", "Rank IC 增量"), "p", Notice("Rank IC alone", "单独的 Rank IC"),
-    ]  # fmt: skip
-    rows = [
-        [
-            _PARTS.get(row["part"], model_name(row["part"])),
-            row["without"],
-            _with_error(row, "ic_added", ".4f"),
-            _with_error(row, "rank_ic_added", ".4f"),
-            p_value(row["p"]),
-            figure(row["rank_ic_alone"], "+.3f"),
-        ]
-        for _, row in ablation.iterrows()
+def ablation_table(rows: pd.DataFrame) -> Table:
+    columns: list[Column] = [
+        (Notice("Part", "组成部分"), [_PARTS.get(part, model_name(part)) for part in rows["part"]]),
+        (Notice("Added to", "加入到"), rows["without"]),
+        (Notice("IC added", "IC 增量"), _with_errors(rows, "ic_added", ".4f")),
+        (Notice("Rank IC added", "Rank IC 增量"), _with_errors(rows, "rank_ic_added", ".4f")),
+        ("p", map(p_value, rows["p"])),
+        (Notice("Rank IC alone", "单独的 Rank IC"), figures(rows["rank_ic_alone"], "+.3f")),
     ]
     caption = Notice(
         "By Qlib's label for one day. p tests the daily differences of rank IC, corrected for the number of parts.",
         "按 Qlib 的单日标签计算。p 值检验每日 Rank IC 之差，已做多重比较校正。",
     )
-    return Table(header, rows, caption=caption, words=(0, 1))
+    return Table.of(columns, caption=caption, words=(0, 1))

@@ -7,8 +7,7 @@ from imfcast.arrays import Floats
 from imfcast.errors import Notice
 from imfcast.reports.axes import labels_of
 from imfcast.reports.charts import Band, Candles, Chart, Level, Mark
-from imfcast.reports.language import Language, Text, phrase, spoken
-from imfcast.reports.terms import target_title
+from imfcast.reports.terms import Language, Text, phrase, spoken, target_title
 
 
 def legend_of(chart: Chart) -> list[tuple[Text, str]]:

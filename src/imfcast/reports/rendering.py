@@ -9,10 +9,10 @@ from imfcast import __version__
 from imfcast.data.symbols import is_mainland
 from imfcast.reports.blocks import MOST_IN_FULL, Cell, Page
 from imfcast.reports.charts import Chart
-from imfcast.reports.language import Language, spoken
 from imfcast.reports.readouts import legend_of, readouts_of
 from imfcast.reports.report import Report
 from imfcast.reports.svg import drawing, height_of, sparkline
+from imfcast.reports.terms import Language, spoken
 
 
 def red_is_up(symbols: Iterable[str], language: Language) -> bool:

@@ -11,8 +11,8 @@ import pandas as pd
 
 from imfcast.reports.blocks import Block, Columns, Page, Section, Table
 from imfcast.reports.charts import Chart
-from imfcast.reports.language import Language, Text, phrase, spoken
 from imfcast.reports.table_files import frame_of, latex_of
+from imfcast.reports.terms import Language, Text, phrase, spoken
 from imfcast.workspace.outputs import write_table, write_text
 
 

@@ -13,20 +13,23 @@ from imfcast.reports.blocks import (
     Block,
     Callout,
     Cell,
+    Column,
     Columns,
     Page,
     Paragraph,
     Section,
     Table,
     figure,
+    figures,
+    hit_rate,
     noted,
     price_form,
 )
 from imfcast.reports.charts import Chart, Level, Line, Panel, colour_of
-from imfcast.reports.components import LOOKED_AHEAD, MODE_HEIGHT, modes_chart, variance_chart
-from imfcast.reports.language import Language, Text, phrase
+from imfcast.reports.components import LOOKED_AHEAD, mode_panel, modes_chart, variance_chart
 from imfcast.reports.rendering import html_of, svg_of
-from imfcast.reports.significance import hit_rate
+from imfcast.reports.report import Report
+from imfcast.reports.terms import Language, Text, phrase
 from imfcast.results import Reproduction
 
 _SPLITS = {
@@ -34,9 +37,14 @@ _SPLITS = {
     "70% training": Notice("70% training", "训练集占 70%"),
     "last 5 days": Notice("the last 5 days", "最后 5 个交易日"),
 }
+LOOKS_AHEAD = Notice(
+    "Models marked * looked ahead: they were scaled, projected or decomposed with the test days in view, which "
+    "no real evening allows.",
+    "带 * 的模型使用了未来数据：归一化、主成分分析或分解时已经看到了测试集，这在实盘中无法做到。",
+)
 
 
-def reproduction_page(result: Reproduction, language: Language) -> str:
+def reproduction_page(result: Reproduction, language: Language) -> Report:
     paper, days, seeds = result.paper, result.prices.index, result.scores["seeds"].max()
     name, first, last = terms.TARGETS[paper.target], f"{days[0]:%Y-%m-%d}", f"{days[-1]:%Y-%m-%d}"
     subtitle = Notice(
@@ -49,7 +57,7 @@ def reproduction_page(result: Reproduction, language: Language) -> str:
         blocks.insert(0, Callout(headline, result.modifications, "bad"))
     for split in _splits(result):
         title = phrase(Notice("The models compared", "模型比较"), _SPLITS[split], between=" · ")
-        blocks.append(Section(title, [_scores(result, "real", split), *_comparison(result, split)]))
+        blocks.append(Section(title, [case_table(result, "real", split), *_comparison(result, split)]))
     if paper.decomposes:
         blocks.append(_control(result))
     blocks += [*noted(result.notices), *_preparation(result)]
@@ -91,56 +99,42 @@ def _summary(result: Reproduction) -> Callout:
         f"imfcast's leak-free version has {honest:.2f} ({where.en}).",
         f"按论文的做法，模型误差是朴素预测的 {written:.2f} 倍；imfcast 的无泄漏版本为 {honest:.2f} 倍（{where.zh}）。",
     )
-    mark = Notice(
-        "Models marked * looked ahead: they were scaled, projected or decomposed with the test days in view, which "
-        "no real evening allows.",
-        "带 * 的模型使用了未来数据：归一化、主成分分析或分解时已经看到了测试集，这在实盘中无法做到。",
-    )
     if not result.paper.decomposes:
-        return Callout(headline, [mark])
+        return Callout(headline, [LOOKS_AHEAD])
     lags = Notice(
         f"Given each component's own past as well (own lags), it reaches {ratios[OWN_LAGS]:.2f}. The control on "
         "shuffled returns, further down, shows how much of that is the look-ahead.",
         f"若再输入各分量自身的滞后值，误差为 {ratios[OWN_LAGS]:.2f} 倍。"
         "下文打乱收益率的对照实验说明了其中有多少来自未来数据。",
     )
-    return Callout(headline, [lags, mark])
+    return Callout(headline, [lags, LOOKS_AHEAD])
 
 
 def _claims(result: Reproduction) -> Table:
     holds, fails = Cell(Notice("holds", "成立"), tone="good"), Cell(Notice("fails", "不成立"), tone="bad")
-    return Table(
-        [terms.VERDICT, Notice("The paper says", "论文的说法"), Notice("Found here", "复现结果")],
-        [
-            [
-                holds if claim.holds else fails,
-                Cell(claim.claim, tone="prose"),
-                Cell(claim.found, tone="prose"),
-            ]
-            for claim in result.claims
-        ],
-        words=(0, 1, 2),
-    )
-
-
-def _scores(result: Reproduction, series: str, split: str) -> Table:
-    scores = _case(result.scores, series, split)
-    worst = scores["rmse_vs_naive"].max()
-    rows = [
-        [
-            Cell(_named(row.model), tone="prose"),
-            replace(figure(row.rmse_vs_naive, ".2f"), bar=row.rmse_vs_naive / worst),
-            hit_rate(row.hit_rate, row.calls),
-            *(figure(value, ",.2f") for value in (row.mae, row.mse, row.rmse, row.rmse_sd)),
-            figure(row.r2, ".3f"),
-        ]
-        for row in scores.itertuples()
+    columns: list[Column] = [
+        (terms.VERDICT, [holds if claim.holds else fails for claim in result.claims]),
+        (
+            Notice("The paper says", "论文的说法"),
+            [Cell(claim.claim, tone="prose") for claim in result.claims],
+        ),
+        (Notice("Found here", "复现结果"), [Cell(claim.found, tone="prose") for claim in result.claims]),
     ]
-    header: list[Text] = [
-        terms.MODEL, terms.rmse_against("naive"), terms.HIT_RATE, "MAE", "MSE", "RMSE",
-        Notice("Its SD over seeds", "RMSE 标准差"), "R²",
-    ]  # fmt: skip
-    return Table(header, rows, _SPLITS[split] if series == "shuffled" else "")
+    return Table.of(columns, words=(0, 1, 2))
+
+
+def case_table(result: Reproduction, series: str, split: str) -> Table:
+    rows = _case(result.scores, series, split)
+    ratios = rows["rmse_vs_naive"]
+    columns: list[Column] = [
+        (terms.MODEL, [Cell(_named(model), tone="prose") for model in rows["model"]]),
+        (terms.rmse_against("naive"), [replace(figure(r, ".2f"), bar=r / ratios.max()) for r in ratios]),
+        (terms.HIT_RATE, map(hit_rate, rows["hit_rate"], rows["calls"])),
+        *((name.upper(), figures(rows[name], ",.2f")) for name in ("mae", "mse", "rmse")),
+        (Notice("Its SD over seeds", "RMSE 标准差"), figures(rows["rmse_sd"], ",.2f")),
+        ("R²", figures(rows["r2"], ".3f")),
+    ]
+    return Table.of(columns, _SPLITS[split] if series == "shuffled" else "")
 
 
 def _lines(
@@ -174,7 +168,7 @@ def _comparison(result: Reproduction, split: str) -> list[Block]:
         _lines(result, split, ["naive", honest], Notice("Without looking ahead", "不使用未来数据")),
     ]
     if not paper.decomposes:
-        return [Columns(prices), _days(result, split)]
+        return [Columns(prices), days_table(result, split)]
     returns = [
         _lines(
             result, split, [OWN_LAGS], Notice("In returns, looking ahead", "收益率视角：使用未来数据"), True
@@ -186,16 +180,13 @@ def _comparison(result: Reproduction, split: str) -> list[Block]:
     return [Columns(prices), Columns(returns), each]
 
 
-def _days(result: Reproduction, split: str) -> Table:
+def days_table(result: Reproduction, split: str) -> Table:
     rows = _case(result.predictions, "real", split)
     table = rows.pivot_table("forecast", ["date", "actual"], "model", sort=False)
     form = price_form(result.prices.iloc[-1])
     return Table(
         [terms.DATE, terms.ACTUAL, *map(_named, table.columns)],
-        [
-            [f"{day:%Y-%m-%d}", *(figure(value, form) for value in (actual, *row))]
-            for (day, actual), row in table.iterrows()
-        ],
+        [[f"{day:%Y-%m-%d}", *figures([actual, *row], form)] for (day, actual), row in table.iterrows()],
         caption=Notice(
             "The mean over seeds; the charts show the first seed.",
             "表中为各随机种子的均值；图中为第一个种子。",
@@ -214,7 +205,7 @@ def _modes(result: Reproduction, split: str) -> Chart:
             Line(_named(model), found["forecast"].to_numpy(), f"{colour_of(order.index(model))} thin")
             for model, found in models.items()
         ]
-        panels.append(Panel(marks, ",.1f", terms.part_name(part), height=MODE_HEIGHT + 16))
+        panels.append(mode_panel(part, marks, ",.1f"))
     caption = Notice(
         "Even the actual components have looked ahead, which is why their own past foretells them so well.",
         "各分量的“实际值”本身就含有未来信息，所以用其自身的滞后值就能预测得很准。",
@@ -230,7 +221,7 @@ def _control(result: Reproduction) -> Section:
         "here is the look-ahead at work.",
         "把同样的交易日随机打乱，序列便不含任何可预测的规律。此时若有模型看似优于朴素预测，那只能是未来数据在起作用。",
     )
-    tables = [_scores(result, "shuffled", split) for split in _splits(result)]
+    tables = [case_table(result, "shuffled", split) for split in _splits(result)]
     return Section(
         Notice("The control: shuffled returns", "对照实验：打乱收益率"), [Paragraph(lead), *tables]
     )

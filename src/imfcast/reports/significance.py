@@ -1,22 +1,16 @@
 """A backtest's further scores with their tests, as tables for the report and for the terminal."""
 
 import math
+from dataclasses import replace
 
 import pandas as pd
 
 from imfcast.errors import Notice
-from imfcast.evaluation.scores import PINBALL_RIVALS
+from imfcast.evaluation.scores import PINBALL_RIVALS, tested
 from imfcast.evaluation.significance import LEVEL
 from imfcast.reports import terms
-from imfcast.reports.blocks import BLANK, Cell, Table, outcome, p_value
-from imfcast.reports.language import Text
-
-Column = tuple[Text, list[Cell]]
-
-
-def hit_rate(share: float, calls: float) -> Cell:
-    """With the number of calls that it rests on."""
-    return Cell(f"{share:.0%} ({calls:,.0f})", share) if calls > 0 else BLANK
+from imfcast.reports.blocks import BLANK, Cell, Column, Table, figures, hit_rate, outcome, p_value
+from imfcast.reports.terms import Text
 
 
 def _with_p(ratios: pd.Series, p_values: pd.Series) -> list[Cell]:
@@ -30,11 +24,9 @@ def _with_p(ratios: pd.Series, p_values: pd.Series) -> list[Cell]:
 
 def _direction(p: float, calls: float) -> Cell:
     """Calls that are too few, or that all go one way, cannot be tested."""
-    return (
-        Cell(Notice("untestable", "无法检验"), math.nan, "faint")
-        if calls > 0 and math.isnan(p)
-        else p_value(p)
-    )
+    if calls > 0 and math.isnan(p):
+        return Cell(Notice("untestable", "无法检验"), math.nan, "faint")
+    return p_value(p)
 
 
 def _in_the_set(p_values: pd.Series) -> Column:
@@ -49,35 +41,30 @@ def _in_the_set(p_values: pd.Series) -> Column:
 
 def _table(board: pd.DataFrame, columns: list[Column], title: Text, caption: Text) -> list[Table]:
     """Less the columns and the models that have nothing to show."""
-    columns = [column for column in columns if any(cell is not BLANK for cell in column[1])]
-    lines = zip(board["model"], *(cells for _, cells in columns), strict=True)
-    rows = [list(line) for line in lines if any(cell is not BLANK for cell in line[1:])]
-    return [Table([terms.MODEL, *(name for name, _ in columns)], rows, title, caption)] if rows else []
+    filled = [(name, list(cells)) for name, cells in columns]
+    filled = [(name, cells) for name, cells in filled if any(cell is not BLANK for cell in cells)]
+    table = Table.of([(terms.MODEL, board["model"]), *filled], title, caption)
+    rows = [row for row in table.rows if any(cell is not BLANK for cell in row[1:])]
+    return [replace(table, rows=rows)] if rows else []
 
 
 def _centre_table(board: pd.DataFrame) -> list[Table]:
+    calls, raw_calls = board["calls"], board["raw_calls"]
+    against_regression = _with_p(*tested(board, "regression"))
+    raw_against_naive = _with_p(board["raw_rmse_vs_naive"], board["raw_dm_p_adjusted"])
     columns: list[Column] = [
-        (Notice("Direction p", "方向检验 p"), list(map(_direction, board["pt_p_adjusted"], board["calls"]))),
-        (
-            Notice("vs regression (p)", "相对回归基准 (p)"),
-            _with_p(board["rmse_vs_regression"], board["dm_p_regression_adjusted"]),
-        ),
+        (Notice("Direction p", "方向检验 p"), map(_direction, board["pt_p_adjusted"], calls)),
+        (Notice("vs regression (p)", "相对回归基准 (p)"), against_regression),
         _in_the_set(board["mcs_p"]),
-        (
-            Notice("Weight", "权重"),
-            [Cell(f"{w:.2f}", w) if math.isfinite(w) else BLANK for w in board["weight"]],
-        ),
-        (
-            Notice("Raw vs naive (p)", "未收缩：相对朴素预测 (p)"),
-            _with_p(board["raw_rmse_vs_naive"], board["raw_dm_p_adjusted"]),
-        ),
+        (Notice("Weight", "权重"), figures(board["weight"], ".2f")),
+        (Notice("Raw vs naive (p)", "未收缩：相对朴素预测 (p)"), raw_against_naive),
         (
             Notice("Raw hit rate (calls)", "未收缩：命中率 (次数)"),
-            list(map(hit_rate, board["raw_hit_rate"], board["raw_calls"])),
+            map(hit_rate, board["raw_hit_rate"], raw_calls),
         ),
         (
             Notice("Raw direction p", "未收缩：方向检验 p"),
-            list(map(_direction, board["raw_pt_p_adjusted"], board["raw_calls"])),
+            map(_direction, board["raw_pt_p_adjusted"], raw_calls),
         ),
     ]
     caption = Notice(
@@ -89,21 +76,14 @@ def _centre_table(board: pd.DataFrame) -> list[Table]:
 
 
 def _band_table(board: pd.DataFrame) -> list[Table]:
-    columns: list[Column] = [
-        *(
-            (
-                Notice(f"Pinball vs {rival} (p)", f"分位数损失：相对 {rival} (p)"),
-                _with_p(board[f"pinball_vs_{rival}"], board[f"pinball_p_{rival}_adjusted"]),
-            )
-            for rival in PINBALL_RIVALS
-        ),
-        _in_the_set(board["mcs_p_pinball"]),
-        *(
-            (Notice(f"{band}% p", f"{band}% 覆盖 p"), list(map(p_value, board[f"kupiec_p{band}"])))
-            for band in (80, 95)
-        ),
-        (Notice("Runs p", "连续越界 p"), list(map(p_value, board["christoffersen_p80"]))),
-    ]
+    columns: list[Column] = []
+    for rival in PINBALL_RIVALS:
+        ratios = _with_p(board[f"pinball_vs_{rival}"], board[f"pinball_p_{rival}_adjusted"])
+        columns.append((Notice(f"Pinball vs {rival} (p)", f"分位数损失：相对 {rival} (p)"), ratios))
+    columns.append(_in_the_set(board["mcs_p_pinball"]))
+    for band in (80, 95):
+        columns.append((Notice(f"{band}% p", f"{band}% 覆盖 p"), map(p_value, board[f"kupiec_p{band}"])))
+    columns.append((Notice("Runs p", "连续越界 p"), map(p_value, board["christoffersen_p80"])))
     caption = Notice(
         "A small 80% or 95% p says that the band holds too many or too few (Kupiec), and a small runs p that the "
         "80% band's misses are not independent (Christoffersen).",

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from imfcast.arrays import Floats, Ints
 from imfcast.reports.axes import UNITS, Scale, scale_of, x_ticks
 from imfcast.reports.charts import Band, Bars, Candles, Chart, Dots, Level, Line, Mark, Panel
-from imfcast.reports.language import Language, phrase, spoken
+from imfcast.reports.terms import Language, phrase, spoken
 
 _LABEL_HEIGHT, _GAP, _AXIS_HEIGHT = 22, 8, 16  # pixels
 _LONGEST_TICK = 12  # characters

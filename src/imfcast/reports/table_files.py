@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 from imfcast.reports.blocks import Cell, Table
-from imfcast.reports.language import Language, Text, spoken
+from imfcast.reports.terms import Language, Text, spoken
 
 _NUMBER = re.compile(r"[<+-]?\d[\d,]*(\.\d+)?%?( \*)?")
 _LATEX = str.maketrans(

@@ -1,8 +1,12 @@
-"""The words that several reports use."""
+"""The language of a report, and the words that several reports use."""
+
+import locale
+import os
+import re
+from typing import Literal
 
 from imfcast.data.instrument import Instrument
 from imfcast.errors import Notice
-from imfcast.reports.language import Text
 
 TARGETS = {
     "close": Notice("close", "收盘价"),
@@ -22,10 +26,35 @@ FORECAST = Notice("Forecast", "预测值")
 HIT_RATE = Notice("Hit rate", "方向命中率")
 LAST_BAR = Notice("Last bar", "数据截至")
 MODEL = Notice("Model", "模型")
+PINBALL = Notice("Pinball", "分位数损失")
 STEP = Notice("Days ahead", "预测步长")
 SYMBOL = Notice("Symbol", "代码")
 TARGET = Notice("Target", "预测目标")
 VERDICT = Notice("Verdict", "结论")
+Language = Literal["en", "zh"]
+Text = str | Notice  # a plain string, such as a number or a name, reads the same in both
+# What XML or UTF-8 cannot hold, and a name from a file might.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def resolve_language(setting: Literal["auto", "en", "zh"]) -> Language:
+    """`auto` follows the locale: "zh_CN.UTF-8" on Linux and macOS, "Chinese (Simplified)_China" on Windows."""
+    if setting != "auto":
+        return setting
+    stated = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
+    name = next(stated, None) or locale.setlocale(locale.LC_CTYPE)
+    return "zh" if name.lower().startswith(("zh", "chinese")) else "en"
+
+
+def spoken(text: Text, language: Language) -> str:
+    said = text if isinstance(text, str) else text.zh if language == "zh" else text.en
+    return _UNWRITABLE.sub("\ufffd", said)
+
+
+def phrase(*parts: Text, between: str = " ") -> Notice:
+    """The parts that are not empty, joined in each language."""
+    said = [part for part in parts if part]
+    return Notice(between.join(spoken(p, "en") for p in said), between.join(spoken(p, "zh") for p in said))
 
 
 def day_ahead(step: int) -> Notice:

@@ -20,12 +20,15 @@ from imfcast.reports.blocks import (
     Block,
     Callout,
     Cell,
+    Column,
     Page,
     Paragraph,
     Section,
     Table,
     change,
     figure,
+    figures,
+    hit_rate,
     noted,
     price_form,
     span,
@@ -33,12 +36,12 @@ from imfcast.reports.blocks import (
 from imfcast.reports.charts import Chart
 from imfcast.reports.digest import attention_block, digest_table, headlines
 from imfcast.reports.forecast_tables import Row, by_target, steps_table
-from imfcast.reports.language import Language, Text, phrase
 from imfcast.reports.outcomes import RECENT_DAYS, fan_chart, prices_chart, returns_chart
 from imfcast.reports.ranking_tables import list_table, scores_table
 from imfcast.reports.rendering import html_of
+from imfcast.reports.report import Report
 from imfcast.reports.risk import book_section, risk_scores_section
-from imfcast.reports.significance import hit_rate
+from imfcast.reports.terms import Language, Text, phrase
 
 _DAYS_IN_FULL, _DAYS_IN_BRIEF, _DAYS_LISTED = 500, 60, 10
 _TITLE = Notice("Forecasts and track record", "预测与历史成绩")
@@ -47,7 +50,7 @@ _TOP = 10
 _SCORES = [terms.DAYS, terms.rmse_against("naive"), terms.HIT_RATE, terms.held(80), terms.held(95)]
 
 
-def history_page(history: History, language: Language) -> str:
+def history_page(history: History, language: Language) -> Report:
     if history.record.empty and not (history.digest.attention or _others(history)):
         empty = Notice(
             "Nothing has been published yet. Run imfcast daily.", "尚未发布任何预测。请运行 imfcast daily。"
@@ -98,10 +101,9 @@ class _View:
         for target in self.targets if in_full else [self.first.target]:
             rows = settled[settled["target"] == target].tail(_DAYS_IN_FULL if in_full else _DAYS_IN_BRIEF)
             if len(rows) > 1:
-                charts += [
-                    returns_chart(rows),
-                    *([prices_chart(self.in_todays_terms(rows))] if in_full else []),
-                ]
+                charts.append(returns_chart(rows))
+                if in_full:
+                    charts.append(prices_chart(self.in_todays_terms(rows)))
         waiting = Notice(
             "The charts appear once two live forecasts have met their day.",
             "有两个交易日的实盘预测得到验证后，这里会显示图表。",
@@ -130,31 +132,19 @@ class _View:
             f"The days of its last forecast, from {origin}, are over.",
             f"最后一次预测（基于 {origin}）的日期均已过去。",
         )
-        forecast = (
+        lead: list[Block] = [Callout(verdict, self.last_step())]
+        lead += (
             [self.fan(), *map(steps_table, self.targets.values())] if self.is_current else [Paragraph(over)]
         )
-        return Page(
-            phrase(
-                first.symbol,
-                self.line.name or "",
-                *(flag.kind.tag for flag in self.line.flags),
-                between=" · ",
-            ),
-            Notice(
-                f"Forecast from the close of {origin} · model: {model}",
-                f"基于 {origin} 收盘数据的预测 · 模型：{model}",
-            ),
-            [
-                Callout(verdict, self.last_step()),
-                *forecast,
-                *(
-                    [Section(_MORNING, [*map(steps_table, self.mornings.values()), Paragraph(UNTRADABLE)])]
-                    if self.mornings
-                    else []
-                ),
-                Section(Notice("Past forecasts against what happened", "以往的预测与实际走势"), blocks),
-            ],
+        if self.mornings:
+            lead.append(Section(_MORNING, [*map(steps_table, self.mornings.values()), Paragraph(UNTRADABLE)]))
+        tags = (flag.kind.tag for flag in self.line.flags)
+        subtitle = Notice(
+            f"Forecast from the close of {origin} · model: {model}",
+            f"基于 {origin} 收盘数据的预测 · 模型：{model}",
         )
+        past = Section(Notice("Past forecasts against what happened", "以往的预测与实际走势"), blocks)
+        return Page(phrase(first.symbol, self.line.name or "", *tags, between=" · "), subtitle, [*lead, past])
 
     def own_scores(self) -> list[Row]:
         return [
@@ -236,30 +226,33 @@ def _scores(row: Row | None) -> list[Cell]:
     return [figure(row.n, "d"), figure(row.rmse_vs_naive, ".3f"), hit_rate(row.hit_rate, row.calls), *shares]
 
 
+def verdicts_table(history: History) -> Table:
+    """Of every model and target that has been published."""
+    scores = {(s.symbol, s.model, s.target): s for s in history.scores.itertuples() if s.step == 1}
+    keys = history.record[["symbol", "model", "target"]].drop_duplicates().itertuples(index=False)
+    rows = [[*key, history.verdict(*key), *_scores(scores.get(key))] for key in keys]
+    header = [terms.SYMBOL, terms.MODEL, terms.TARGET, terms.VERDICT, *_SCORES]
+    return Table(header, rows, "The live forecasts of the next day", words=(0, 1, 2, 3))
+
+
 def _last_days(rows: pd.DataFrame) -> Table:
     form = price_form(rows["reference"].iloc[-1])
     late = Cell(Notice("issued late, not scored", "发布过晚，不计成绩"), tone="faint")
     inside, outside = Cell(Notice("inside", "区间内")), Cell(Notice("outside", "区间外"), tone="bad")
-    lines: list[list[Cell | Text]] = [
-        [
-            f"{row.date:%Y-%m-%d}",
-            figure(row.forecast, form),
-            span(row.lo80, row.hi80, form),
-            figure(row.actual, form),
-            change(row.actual / row.reference - 1),
-            late if not row.live else inside if held else outside,
-        ]
-        for row, held in zip(rows.itertuples(), covered(rows, 80), strict=True)
+    rows = rows[::-1]
+    outcomes = [
+        late if not live else inside if held else outside
+        for live, held in zip(rows["live"], covered(rows, 80), strict=True)
     ]
-    header = [
-        terms.DATE,
-        terms.FORECAST,
-        terms.interval(80),
-        terms.ACTUAL,
-        terms.CHANGE,
-        Notice("Outcome", "结果"),
+    columns: list[Column] = [
+        (terms.DATE, rows["date"].dt.strftime("%Y-%m-%d")),
+        (terms.FORECAST, figures(rows["forecast"], form)),
+        (terms.interval(80), [span(row.lo80, row.hi80, form) for row in rows.itertuples()]),
+        (terms.ACTUAL, figures(rows["actual"], form)),
+        (terms.CHANGE, map(change, rows["actual"] / rows["reference"] - 1)),
+        (Notice("Outcome", "结果"), outcomes),
     ]
-    return Table(header, lines[::-1], Notice("The last days", "最近几个交易日"))
+    return Table.of(columns, Notice("The last days", "最近几个交易日"))
 
 
 def _overview(history: History, views: list[_View], members: list[Page]) -> Page:

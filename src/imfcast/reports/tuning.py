@@ -3,34 +3,32 @@
 import pandas as pd
 
 from imfcast.errors import Notice
-from imfcast.reports.blocks import Page, Table, figure
+from imfcast.reports.blocks import Column, Page, Table, figures
 from imfcast.reports.charts import Chart, Line, Panel, colour_of
-from imfcast.reports.language import Language, Text
 from imfcast.reports.rendering import html_of, svg_of
 from imfcast.reports.report import Report
-from imfcast.reports.terms import COMPONENT, part_name
+from imfcast.reports.terms import COMPONENT, Language, part_name
 from imfcast.results import SEARCHED, Tuning
 
 
-def tuning_page(result: Tuning, language: Language) -> Report:
-    rows = [
-        [
-            part_name(row["component"]),
-            *(figure(row[key], ".3g") for key in SEARCHED),
-            figure(row["loss_ratio"], ".3f"),
-        ]
-        for _, row in result.best.iterrows()
+def best_table(result: Tuning) -> Table:
+    best = result.best
+    columns: list[Column] = [
+        (COMPONENT, map(part_name, best["component"])),
+        *((key, figures(best[key], ".3g")) for key in SEARCHED),
+        (Notice("Loss / before", "损失 / 调参前"), figures(best["loss_ratio"], ".3f")),
     ]
-    header: list[Text] = [COMPONENT, *SEARCHED, Notice("Loss / before", "损失 / 调参前")]
     seen = result.settings.training.tuned_until
     caption = Notice(
         f"The losses are of the days that chose these settings, up to {seen}. Backtest later days for a fair figure.",
         f"这些损失来自用于选参的交易日（截至 {seen}），因此偏于乐观。请对其后的交易日做回测。",
     )
-    table = Table(header, rows, Notice("The best settings", "最优参数"), caption)
-    return html_of(
-        Page(Notice("Tuning", "调参"), result.settings.model, [table, _chart(result)]), language, []
-    )
+    return Table.of(columns, Notice("The best settings", "最优参数"), caption)
+
+
+def tuning_page(result: Tuning, language: Language) -> Report:
+    page = Page(Notice("Tuning", "调参"), result.settings.model, [best_table(result), _chart(result)])
+    return html_of(page, language, [])
 
 
 def tuning_chart(result: Tuning, language: Language) -> str:

@@ -80,16 +80,11 @@ def backtest_of(
 
 
 def _with_parts(result: Backtest, folds: Sequence[pd.DataFrame]) -> Backtest:
-    models = result.table["model"].unique()
-    if result.settings.backtest.ablate and {result.settings.ablated, *result.settings.ablations()} <= set(
-        models
-    ):
+    models, settings = set(result.table["model"].unique()), result.settings
+    if settings.backtest.ablate and models >= {settings.ablated, *settings.ablations()}:
         result = replace(result, ablation=ablation(result.table))
-    learned = [
-        fold
-        for fold in folds
-        if len(fold) and fold["model"].iloc[0] in models and fold["weight"].notna().any()
-    ]
+    weighted = [fold for fold in folds if len(fold) and fold["weight"].notna().any()]
+    learned = [fold for fold in weighted if fold["model"].iloc[0] in models]
     if not learned:
         return result
     parts = pd.concat(map(component_forecasts, learned), ignore_index=True)

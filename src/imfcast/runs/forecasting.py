@@ -107,9 +107,8 @@ def _forecast(
     weights = model.learned.weights["close"] if model.learned else 0
     window = pd.DataFrame()
     if drawn is not None:
-        window = pd.DataFrame(
-            {part: drawn.loc[series.symbol].iloc[:, imfs].sum(axis=1) for part, imfs in groups.items()}
-        )
+        own = drawn.loc[series.symbol]
+        window = pd.DataFrame({part: own.iloc[:, imfs].sum(axis=1) for part, imfs in groups.items()})
     return Forecast(
         series,
         label,

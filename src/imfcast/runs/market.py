@@ -1,36 +1,23 @@
 """The market of a command's universe, read as the first stage of its graph."""
 
-from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
-from imfcast.data.market.reading import Download, MarketReader
-from imfcast.data.settings import DataSettings
+from imfcast.data.calendar import last_closed_day
+from imfcast.data.market.reading import MarketReader
+from imfcast.data.sources.store import Download, Store
 from imfcast.errors import SettingsError
 from imfcast.panel.market import Market
 from imfcast.panel.market_inputs import YEAR
 from imfcast.pipeline import ranking as plans
-from imfcast.pipeline.runner import Stage, progress
+from imfcast.pipeline.runner import Keyed, Stage, progress
 from imfcast.runs.run import Run
 from imfcast.settings.run import Settings
 
 _CALENDAR_DAYS_A_SESSION = 1.52
 
 
-def _ingest(
-    universe: str,
-    train_on: Sequence[str],
-    bars: str | None,
-    settings: DataSettings,
-    store: Path,
-    now: datetime,
-    days: tuple[date, date | None],
-) -> Market:
-    reader = MarketReader(bars, settings, now, days[1], Download(store, days[0], progress.info))
-    return plans.read_universe(reader, universe, train_on)
-
-
-_INGEST = Stage("ingest", _ingest, "Reading the market", lookup=None, local=True)
+_INGEST = Stage("ingest", plans.read_universe, "Reading the market", lookup=None, local=True)
 
 
 def require_universe(settings: Settings) -> str:
@@ -48,9 +35,13 @@ def read_market(run: Run) -> Market:
     first_fit = as_of or run.now.date()
     if testing:
         first_fit = settings.backtest.test_start or first_fit - _span(plans.DEFAULT_TEST_DAYS)
-    days = first_fit - _span(settings.ranking.origins + YEAR), as_of
-    inputs = settings.train_on, settings.bars, settings.data, run.workspace.bars, run.now, days
-    node = run.runner.submit(_INGEST, Path(universe).name, universe, *inputs)
+    since, until = (
+        first_fit - _span(settings.ranking.origins + YEAR),
+        min(last_closed_day(run.now), as_of or date.max),
+    )
+    download = Download(Store(run.workspace.bars, run.now), since, until, progress.info)
+    reader = Keyed(MarketReader(settings.bars, settings.data, run.now, as_of, download), None)
+    node = run.runner.submit(_INGEST, Path(universe).name, reader, universe, settings.train_on)
     for symbol in node.result().panel.symbols:
         run.runner.sources.setdefault(symbol, node)
     return node.result()

@@ -16,6 +16,7 @@ from imfcast.evaluation.ranking import daily_scores, score_grids, summarised, wi
 from imfcast.panel.market import Market
 from imfcast.pipeline import graph
 from imfcast.pipeline import ranking as plans
+from imfcast.pipeline.backtesting import estimate
 from imfcast.pipeline.ranking import RankingPlan
 from imfcast.pipeline.ranking_ablation import ablated_plans, ablation
 from imfcast.pipeline.runner import Node, Runner, progress
@@ -23,6 +24,7 @@ from imfcast.portfolio.simulation import benchmark_of, performance, trade_each
 from imfcast.ranking.fitted import Ranker
 from imfcast.ranking.model import COLUMNS, MEMBER
 from imfcast.results import Ranking, RankingBacktest
+from imfcast.runs.stage_tables import as_files, input_tables
 from imfcast.settings.run import Settings
 
 
@@ -54,25 +56,16 @@ def stage_tables(fit: graph.Fit) -> dict[str, pd.DataFrame]:
     """What each stage gave for the evening's stocks."""
     panel, ranker, day = fit.prepared.panel, fit.fitted.result(), fit.fold.cutoff
     rows, table = panel.between(day, day), plans.listed(fit.table.result(), fit.fold)
-    keys = panel.keys(rows)
-    tables = {
-        "members": table[[*keys, *table.columns.difference(COLUMNS)]].rename(
-            columns=lambda name: name.removeprefix(MEMBER)
+    keys, projection = panel.keys(rows), ranker.projection
+    members = table[[*keys, *table.columns.difference(COLUMNS)]]
+    tables = {"members": members.rename(columns=lambda name: name.removeprefix(MEMBER))}
+    if projection is not None:
+        principal = (
+            projection.scaled(panel.inputs["features"][rows]) @ projection.loadings[:, : projection.kept]
         )
-    }
-    if (projection := ranker.projection) is not None:
-        features = panel.inputs["features"][rows]
-        tables["features"] = keys.join(pd.DataFrame(features, columns=panel.columns["features"]))
-        if projection.kept:
-            names = [f"pc{number + 1}" for number in range(projection.kept)]
-            scores = pd.DataFrame(projection.scaled(features) @ projection.loadings, columns=names)
-            tables["principal_components"] = keys.join(scores)
-    if "components" in panel.inputs:
-        last = panel.inputs["components"][rows, :, -1]
-        tables["imfs"] = keys.assign(
-            **{part: last[:, imfs].sum(axis=1) for part, imfs in ranker.recipe.parts.items()}
-        )
-    return tables
+        groups = ranker.recipe.parts if "components" in panel.inputs else {}
+        tables |= input_tables(panel, rows, keys, principal, groups)
+    return as_files(tables)
 
 
 @dataclass(frozen=True)
@@ -99,6 +92,8 @@ def plan_walk(market: Market, settings: Settings) -> list[RankingPlan]:
 def walk(runner: Runner, planned: list[RankingPlan], settings: Settings) -> Walk:
     lacking = ablated_plans(planned[0]) if settings.backtest.ablate else {}
     everything, count = [*planned, *lacking.values()], len(planned[0].folds)
+    if warning := estimate(everything, runner.workers):
+        runner.warn(warning)
     ends = [fit.table for fit in graph.walk(runner, everything)]
     lists = [
         plans.listed(end.result(), fold)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from imfcast.data.instrument import Instrument
 from imfcast.data.load import expand, load
-from imfcast.data.settings import DataSettings
 from imfcast.data.symbols import is_code
 from imfcast.pipeline.plan import Exogenous, read_exogenous
 from imfcast.pipeline.runner import Node, Runner, Stage
@@ -17,14 +16,7 @@ from imfcast.tracking.store import Store
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.home import Workspace
 
-
-def _ingest(
-    spec: str, settings: DataSettings, store: Path, now: datetime, as_of: date | None
-) -> list[Instrument]:
-    return load(spec, settings, store=store, now=now, as_of=as_of)
-
-
-_INGEST = Stage("ingest", _ingest, "Reading bars", lookup=None, local=True)
+_INGEST = Stage("ingest", load, "Reading bars", lookup=None, local=True)
 
 
 @dataclass(frozen=True)

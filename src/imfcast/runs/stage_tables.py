@@ -1,15 +1,14 @@
 """The stages' outputs as tables that a person can open by name."""
 
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from imfcast.arrays import Ints
+from imfcast.arrays import Floats, Ints
 from imfcast.models.fitted import Fitted
 from imfcast.panel.panel import Panel
-from imfcast.workspace.outputs import write_table
 
 _KEYS = ["symbol", "model", "origin"]
 
@@ -35,23 +34,13 @@ class StageTables:
         start = panel.dates[0].item() if first else origins.min().date()
         rows, label = self._recent(panel, panel.between(start, origins.max().date())), table["model"].iloc[0]
         keys, projection = panel.keys(rows).assign(model=label)[_KEYS], fitted.learned.projection
-        features = pd.DataFrame(panel.inputs["features"][rows], columns=panel.columns["features"])
-        self._tables["features"].append(keys.join(features))
-        if projection.kept:
-            names = [f"pc{number}" for number in range(1, projection.kept + 1)]
-            scores = pd.DataFrame(
-                projection.inputs(panel, rows)[:, : projection.kept], columns=names, dtype=np.float32
-            )
-            self._tables["principal_components"].append(keys.join(scores))
-        if fitted.recipe.architecture.method:
-            last = panel.inputs["components"][rows, :, -1]
-            parts = {part: last[:, imfs].sum(axis=1) for part, imfs in fitted.recipe.groups.items()}
-            self._tables["imfs"].append(keys.assign(**parts).dropna())
-        self._tables["component_forecasts"].append(component_forecasts(table))
+        groups = fitted.recipe.groups if fitted.recipe.architecture.method else {}
+        tables = input_tables(panel, rows, keys, projection.inputs(panel, rows)[:, : projection.kept], groups)
+        for name, own in (tables | {"component_forecasts": component_forecasts(table)}).items():
+            self._tables[name].append(own)
 
-    def write(self, folder: Path) -> None:
-        for name, tables in self._tables.items():
-            write_table(pd.concat(tables, ignore_index=True), folder / "stages" / f"{name}.parquet")
+    def files(self) -> dict[str, pd.DataFrame]:
+        return as_files({name: pd.concat(tables, ignore_index=True) for name, tables in self._tables.items()})
 
     def _add_bars(self, panel: Panel) -> None:
         rows = self._recent(panel, np.arange(len(panel)))
@@ -63,6 +52,28 @@ class StageTables:
             return rows
         age = panel.traded.sum(axis=0)[panel.column[rows]] - panel.bar_number[rows]
         return np.asarray(rows[age <= self._days])
+
+
+def input_tables(
+    panel: Panel, rows: Ints, keys: pd.DataFrame, principal: Floats, groups: Mapping[str, Sequence[int]]
+) -> dict[str, pd.DataFrame]:
+    """These rows' features, `principal` components, and the last value of each group of IMFs."""
+    tables = {
+        "features": keys.join(pd.DataFrame(panel.inputs["features"][rows], columns=panel.columns["features"]))
+    }
+    if principal.size:
+        scores = pd.DataFrame(principal, dtype=np.float32).rename(columns=lambda at: f"pc{at + 1}")
+        tables["principal_components"] = keys.join(scores)
+    if groups:
+        last = panel.inputs["components"][rows, :, -1]
+        tables["imfs"] = keys.assign(
+            **{part: last[:, imfs].sum(axis=1) for part, imfs in groups.items()}
+        ).dropna()
+    return tables
+
+
+def as_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {f"stages/{name}.parquet": table for name, table in tables.items()}
 
 
 def component_forecasts(table: pd.DataFrame) -> pd.DataFrame:

@@ -113,12 +113,8 @@ def search(runner: Runner, plans: Sequence[Plan], settings: Settings) -> Tuning:
     records = []
     for number in range(budget.trials):
         asked = {job: study.ask() for job, study in studies.items() if number}
-        choices = {
-            job: _suggest(asked[job])
-            if asked
-            else {key: getattr(recipe.network_of(job), key) for key in SEARCHED}
-            for job in studies
-        }
+        choices = {job: recipe.network_of(job).model_dump(include=set(SEARCHED)) for job in studies}
+        choices |= {job: _suggest(trial) for job, trial in asked.items()}
         # The last round's inputs are held until this is assigned, and so are found again.
         prepared = [
             graph.prepare(runner, replace(p, recipe=_with_components(p.recipe, choices))) for p in plans
@@ -131,9 +127,9 @@ def search(runner: Runner, plans: Sequence[Plan], settings: Settings) -> Tuning:
         if time.monotonic() > deadline:
             progress.info("Stopping, as the %g minutes of tune.minutes are up", budget.minutes)
             break
-    trials = pd.DataFrame(records)
-    winners = trials.loc[trials.groupby("component", sort=False)["loss"].idxmin()].set_index("component")
-    return Tuning(_tuned_settings(settings, plans, winners[list(SEARCHED)].to_dict("index")), trials)
+    found = Tuning(settings, pd.DataFrame(records))
+    best = found.best.set_index("component")[list(SEARCHED)].to_dict("index")
+    return replace(found, settings=_tuned_settings(settings, plans, best))
 
 
 def _losses(runner: Runner, candidates: Sequence[graph.Prepared]) -> dict[str, float]:

@@ -71,15 +71,8 @@ def child_server(
 ) -> Iterator[ChildServer]:
     """Yields as soon as the port is known. The server stops with the block."""
     log = folder / f"{kind}-server.log"
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "imfcast.servers.server_process",
-        kind,
-        str(port),
-        str(os.getpid()),
-    ]
+    module = "imfcast.servers.server_process"
+    command = [sys.executable, "-P", "-m", module, kind, str(port), str(os.getpid())]
     environment = os.environ | variables | {VARIABLE: password}
     environment.pop("PREFECT_SERVER_API_AUTH_STRING", None)  # a request cannot carry a second password
     with (

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from imfcast.errors import ServiceError
@@ -20,19 +21,22 @@ _AT_ONCE, _MANY_TASKS = 1, 300
 
 
 @contextmanager
-def prefect_session(workspace: Workspace, flow_module: str, trains: bool = False) -> Iterator[None]:
+def prefect_session(
+    workspace: Workspace, flow_module: str, trains: bool, few_tasks: bool
+) -> Iterator[ModuleType]:
     """Point Prefect at the user's server, or `imfcast serve`'s, or a temporary one that starts during the import."""
     with ExitStack() as exits:
         running = served(workspace)
         url, wait = users_api_url() or running.prefect_api, None
         if url is None:
-            batch = _AT_ONCE if flow_module.endswith(".forecast") else _MANY_TASKS
-            url, wait = exits.enter_context(local_server(workspace, batch=batch))
+            url, wait = exits.enter_context(
+                local_server(workspace, batch=_AT_ONCE if few_tasks else _MANY_TASKS)
+            )
             token: str | None = token_of(password_of(workspace))
         else:
             token = running.token if is_same_server(url, running.prefect_api) else None
         gc.disable()  # collections take a quarter of the imports' time, and find nothing
-        importlib.import_module(flow_module)
+        flows = importlib.import_module(flow_module)
         if wait:
             _warm_up(workspace, trains)
         gc.freeze()
@@ -43,7 +47,7 @@ def prefect_session(workspace: Workspace, flow_module: str, trains: bool = False
         exits.enter_context(connected(url, token, wait))
         exits.callback(APILogHandler().flush)
         exits.callback(EventsWorker.drain_all, 5)
-        yield
+        yield flows
 
 
 def _warm_up(workspace: Workspace, trains: bool) -> None:

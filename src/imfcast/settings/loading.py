@@ -2,11 +2,15 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -45,6 +49,16 @@ def load_settings(
         return Settings.model_validate(merged((defaults or {}) | values, _anchored(changes, Path.cwd())))
     except ValidationError as error:
         raise SettingsError(_explain(error.errors()[0])) from None
+
+
+def day_of(value: str | date | None, name: str) -> date | None:
+    """The date that an argument gives. One such as 01/02/2024 could be either of two days."""
+    if value is None:
+        return None
+    with suppress(ValueError):
+        if not re.match(r"\s*\d\d?\W\d", str(value)):
+            return date.fromisoformat(str(pd.Timestamp(str(value)).date()))
+    raise SettingsError(f"{name} is {value!r}, which is not a clear date. Write it like 2024-01-31.")
 
 
 def to_toml(settings: BaseModel, only_changes: bool = False) -> str:

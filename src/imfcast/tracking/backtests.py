@@ -35,9 +35,9 @@ def rerun_settings(result: Backtest) -> Settings:
 
 def log_models(
     store: Store, experiment: str, tags: Mapping[str, str], result: Backtest, pool: Sequence[Instrument]
-) -> dict[str, str]:
+) -> list[str]:
     """The id of each model's run."""
-    settings, runs = result.settings, {}
+    settings, runs = result.settings, []
     shared = data_parameters(pool) | {
         "data.fingerprint": whole_digest(result.digests),
         "test_start": result.table["date"].min().date(),
@@ -50,12 +50,11 @@ def log_models(
         for row in result.seeds[result.seeds["model"] == label].itertuples():
             metrics[f"{row.target}.step{row.step}.rmse_vs_naive_sd"] = row.sd
         name = " ".join(filter(None, [settings.name, subject_of([series.symbol for series in pool]), label]))
-        with store.run(experiment, name, tags) as runs[label], TemporaryDirectory() as scratch:
-            store.log(
-                runs[label], recipe_parameters(settings.recipe(label)) | shared | {"label": label}, metrics
-            )
+        with store.run(experiment, name, tags) as run_id, TemporaryDirectory() as scratch:
+            store.log(run_id, recipe_parameters(settings.recipe(label)) | shared | {"label": label}, metrics)
             write_table(result.table[result.table["model"] == label], Path(scratch, "forecasts.parquet"))
             write_table(scores, Path(scratch, "scores.csv"))
             write_text(to_toml(rerun_settings(result)), Path(scratch, "rerun.toml"))
-            store.client.log_artifacts(runs[label], scratch)
+            store.client.log_artifacts(run_id, scratch)
+        runs.append(run_id)
     return runs

@@ -30,10 +30,6 @@ _LOCATIONS = {
 _IN_A_WORKSPACE = re.compile(r"(file:.*/mlflow/artifacts)(/.*)?")
 
 
-def database_of(workspace: Workspace) -> Path:
-    return workspace.mlflow / "mlflow.db"
-
-
 def sqlite_uri(path: Path) -> str:
     return URL.create("sqlite", database=path.as_posix()).render_as_string()
 
@@ -47,7 +43,7 @@ def path_of(uri: str) -> Path | None:
 
 def open_database(workspace: Workspace) -> str:
     """Its URI, once it exists and names no file of another workspace."""
-    database = database_of(workspace)
+    database = workspace.mlflow_database
     workspace.mlflow.mkdir(exist_ok=True)
     with FileLock(workspace.mlflow / "create.lock"):
         if not database.exists():
@@ -116,7 +112,7 @@ def purge_runs(workspace: Workspace, run_ids: Sequence[str]) -> None:
     """Remove these runs' rows. `mlflow gc` would also empty the user's bin of experiments, and leave the datasets."""
     if not run_ids:
         return
-    with _opened(database_of(workspace)) as connection:
+    with _opened(workspace.mlflow_database) as connection:
         runs = [(run_id,) for run_id in run_ids]
         for table in ("metrics", "latest_metrics", "params", "tags", "runs"):
             connection.executemany(f"DELETE FROM {table} WHERE run_uuid = ?", runs)

@@ -10,9 +10,10 @@ import pandas as pd
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from imfcast.data.instrument import Instrument
-from imfcast.evaluation.scores import EXTREMES, METRICS
+from imfcast.evaluation.scores import METRICS, rival_for, tested
 from imfcast.pipeline.digests import digests_of, whole_digest
 from imfcast.settings.loading import flattened
+from imfcast.settings.market import RankingRecipe
 from imfcast.settings.recipe import Recipe
 
 _LIBRARIES = (
@@ -21,12 +22,14 @@ _LIBRARIES = (
 )  # fmt: skip
 
 
-def recipe_parameters(recipe: Recipe) -> dict[str, Any]:
-    values = recipe.model_dump(mode="json")
-    values["components"] = json.dumps(values["components"])
+def recipe_parameters(recipe: Recipe | RankingRecipe) -> dict[str, Any]:
+    values = recipe.model_dump(mode="json", exclude={"copies"})
+    if isinstance(recipe, Recipe):
+        values |= {"components": json.dumps(values["components"]), "target": ",".join(recipe.target)}
+    flat = flattened(values).items()
     return {
         key: json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
-        for key, value in flattened(values | {"target": ",".join(recipe.target)}).items()
+        for key, value in flat
     }
 
 
@@ -47,11 +50,8 @@ def subject_of(symbols: Sequence[str]) -> str:
 
 def dataset_of(parameters: Mapping[str, Any]) -> DatasetInput:
     """The data that `data_parameters` describe, for MLflow's Dataset column."""
-    facts = {
-        name: str(parameters[name])
-        for name in ("data.source", "data.first", "data.last")
-        if name in parameters
-    }
+    known = [name for name in ("data.source", "data.first", "data.last") if name in parameters]
+    facts = {name: str(parameters[name]) for name in known}
     name = subject_of(str(parameters["symbols"]).split(","))[:200]
     dataset = Dataset(
         name, parameters["data.fingerprint"], "code", json.dumps({"tags": facts}), None, json.dumps(facts)
@@ -84,10 +84,11 @@ def headline_metrics(scores: pd.DataFrame, label: str) -> dict[str, float]:
     own = rows[rows["model"] == label]
     if own.empty:
         return {}
-    rival = "range" if own["target"].iloc[0] in EXTREMES else "naive"
+    rival = rival_for(own["target"].iloc[0])
+    ratio, p = tested(own, rival)
     ratios = {
-        "rmse_vs_baseline": own[f"rmse_vs_{rival}"].median(),
-        "p_corrected": own["dm_p_adjusted" if rival == "naive" else "dm_p_range_adjusted"].min(),
+        "rmse_vs_baseline": ratio.median(),
+        "p_corrected": p.min(),
         "beats_baseline": own[f"beats_{rival}"].mean(),
         **own[["pinball_vs_garch", "pinball_vs_range", "pinball_vs_naive", "raw_rmse_vs_naive"]].median(),
     }

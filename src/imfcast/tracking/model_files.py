@@ -14,7 +14,7 @@ from imfcast.data.calendar import TradingCalendar
 from imfcast.errors import DataError
 from imfcast.models.fitted import Fitted
 from imfcast.pipeline.plan import Plan
-from imfcast.workspace.records import put_together, take_apart
+from imfcast.workspace.records import Arrays, put_together, take_apart
 
 FORMAT = 2
 _CALENDARS = TypeAdapter(list[tuple[TradingCalendar, list[str]]])
@@ -32,33 +32,42 @@ def stored_model(plan: Plan, model: Fitted, scores: pd.DataFrame) -> StoredModel
     return StoredModel(plan.label, model, scores, {series.symbol: series.calendar for series in plan.pool})
 
 
+def save_described(description: dict[str, Any], key: str, model: object, folder: Path) -> None:
+    """The description goes into KEY.json, with the model under that key."""
+    text, arrays = take_apart(model)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{key}.json").write_text(json.dumps(description | {key: json.loads(text)}), encoding="utf-8")
+    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+
+
+def load_described(key: str, newest: int, folder: Path) -> tuple[dict[str, Any], Arrays]:
+    description = json.loads((folder / f"{key}.json").read_text(encoding="utf-8"))
+    if description["format"] > newest:
+        raise DataError(
+            f"The model has format {description['format']}, from a newer imfcast. Upgrade imfcast."
+        )
+    with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
+        return description, dict(arrays)
+
+
 def save_model(stored: StoredModel, folder: Path) -> None:
-    text, arrays = take_apart(stored.model)
     sharing: dict[TradingCalendar, list[str]] = {}
     for symbol, calendar in stored.calendars.items():
         sharing.setdefault(calendar, []).append(symbol)
     description = {
         "format": FORMAT,
         "label": stored.label,
-        "model": json.loads(text),
         "scores": json.loads(stored.scores.to_json(orient="table", index=False, double_precision=15)),
         "calendars": _CALENDARS.dump_python(list(sharing.items()), mode="json"),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.json").write_text(json.dumps(description), encoding="utf-8")
-    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+    save_described(description, "model", stored.model, folder)
 
 
 def load_model(folder: Path) -> StoredModel:
-    description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-    if description["format"] > FORMAT:
-        raise DataError(
-            f"The model has format {description['format']}, from a newer imfcast. Upgrade imfcast."
-        )
+    description, arrays = load_described("model", FORMAT, folder)
     if description["format"] == 1:
         _migrate(description["model"])
-    with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
-        model = put_together(Fitted, json.dumps(description["model"]), dict(arrays))
+    model = put_together(Fitted, json.dumps(description["model"]), arrays)
     try:
         model.recipe.require_valid_model()
     except ValueError as error:

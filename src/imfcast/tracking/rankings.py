@@ -1,6 +1,5 @@
 """Rankings in MLflow: an evening's fit, and a run for each model of a universe's backtest."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,14 +12,14 @@ from imfcast.panel.market import Market
 from imfcast.results import Ranking, RankingBacktest
 from imfcast.settings.loading import flattened, to_toml
 from imfcast.settings.market import LOW_VOLATILITY, RankingRecipe
+from imfcast.tracking.describe import recipe_parameters
 from imfcast.tracking.store import Store
 from imfcast.workspace.outputs import write_table, write_text
 from imfcast.workspace.records import fingerprint
 
 
 def _parameters(recipe: RankingRecipe, market: Market) -> dict[str, Any]:
-    values = flattened(recipe.model_dump(mode="json", exclude={"copies"}))
-    return {key: json.dumps(value) if isinstance(value, list) else value for key, value in values.items()} | {
+    return recipe_parameters(recipe) | {
         "universe": market.name,
         "symbols": market.name,
         "data.first": market.panel.dates[0],
@@ -59,19 +58,10 @@ def log_ranking_backtest(
     store: Store, experiment: str, tags: Mapping[str, str], result: RankingBacktest
 ) -> list[str]:
     """The id of each model's run."""
-    settings, runs = result.settings, []
-    pinned = settings.backtest.model_copy(
-        update={
-            "test_start": settings.backtest.test_start or result.cutoffs[0],
-            "end": result.market.last_day,
-            "seeds": 1,
-        }
-    )
-    shared = {
-        "test_start": result.cutoffs[0],
-        "fits": len(result.cutoffs),
-        "train_on": ",".join(settings.train_on),
-    }
+    settings, runs, start = result.settings, [], result.cutoffs[0]
+    days = {"test_start": settings.backtest.test_start or start, "end": result.market.last_day}
+    pinned = settings.backtest.model_copy(update=days | {"seeds": 1})
+    shared = {"test_start": start, "fits": len(result.cutoffs), "train_on": ",".join(settings.train_on)}
     shared |= flattened(settings.portfolio.model_dump(), "portfolio.")
     for label, recipe in result.recipes.items():
         metrics = _metrics(result.scores, label)

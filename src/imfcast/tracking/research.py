@@ -29,20 +29,11 @@ def log_cases(
     for case in result.scores.itertuples():
         labels = {"looked_ahead": case.looked_ahead, "modified": bool(result.modifications)}
         own_tags = {**tags, **{name: str(value).lower() for name, value in labels.items()}}
-        name = " ".join(
-            filter(None, [settings.name, series.symbol, f"{case.model}, {case.series}, {case.split}"])
-        )
-        parameters = shared | {
-            "model": case.model,
-            "series": case.series,
-            "split": case.split,
-            "seeds": case.seeds,
-        }
+        own = {key: getattr(case, key) for key in ("model", "series", "split", "seeds")}
+        name = f"{settings.name or ''} {series.symbol} {case.model}, {case.series}, {case.split}".strip()
+        network = paper.network.model_dump() if case.looked_ahead else {}
         with store.run(experiments[case.looked_ahead], name, own_tags) as run_id:
-            network = paper.network.model_dump() if case.looked_ahead else {}
-            store.log(
-                run_id, parameters | network, {metric: getattr(case, metric) for metric in _PAPER_METRICS}
-            )
+            store.log(run_id, shared | own | network, {key: getattr(case, key) for key in _PAPER_METRICS})
         firsts.setdefault(case.looked_ahead, run_id)
     return firsts
 

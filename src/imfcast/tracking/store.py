@@ -13,11 +13,12 @@ from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from imfcast.tracking.database import allow_percent_in_install_path, database_of, open_database
+from imfcast.tracking.database import allow_percent_in_install_path, open_database
 from imfcast.tracking.describe import dataset_of
 from imfcast.workspace.home import Workspace
 
 T = TypeVar("T")
+Metrics = Mapping[str, float | Mapping[int, float]]
 _MAX_PARAMETER = 6000
 
 
@@ -25,7 +26,7 @@ def tracking_uri(workspace: Workspace) -> str:
     """MLFLOW_TRACKING_URI, else the workspace's database."""
     allow_percent_in_install_path()
     chosen = os.environ.get("MLFLOW_TRACKING_URI")
-    if chosen and not (chosen.startswith("sqlite:") and database_of(workspace).exists()):
+    if chosen and not (chosen.startswith("sqlite:") and workspace.mlflow_database.exists()):
         return chosen
     own = open_database(workspace)  # which may be the very one that the variable names
     return chosen or own
@@ -88,12 +89,7 @@ class Store:
         finally:
             self.client.set_terminated(run_id, status)
 
-    def log(
-        self,
-        run_id: str,
-        parameters: Mapping[str, Any] | None = None,
-        metrics: Mapping[str, float | Mapping[int, float]] | None = None,
-    ) -> None:
+    def log(self, run_id: str, parameters: Mapping[str, Any], metrics: Metrics | None = None) -> None:
         """A metric is one value, or values by step. Those that are not finite are left out.
 
         Parameters that describe the data are logged as the run's dataset too.
@@ -105,9 +101,9 @@ class Store:
             for step, value in (values if isinstance(values, Mapping) else {0: values}).items()
             if math.isfinite(value)
         ]
-        texts = [Param(name, str(value)[:_MAX_PARAMETER]) for name, value in (parameters or {}).items()]
+        texts = [Param(name, str(value)[:_MAX_PARAMETER]) for name, value in parameters.items()]
         self.client.log_batch(run_id, points, texts)
-        if parameters and "data.fingerprint" in parameters:
+        if "data.fingerprint" in parameters:
             self.client.log_inputs(run_id, [dataset_of(parameters)])
 
 

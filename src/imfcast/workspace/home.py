@@ -4,7 +4,6 @@ import os
 import sys
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import mkdtemp
@@ -12,59 +11,22 @@ from tempfile import mkdtemp
 from imfcast.errors import SettingsError
 
 
-@dataclass(frozen=True)
 class Workspace:
-    root: Path
-
-    @property
-    def config(self) -> Path:
-        """Where `imfcast init` writes the settings."""
-        return self.root / "config.toml"
-
-    @property
-    def record(self) -> Path:
-        """The published forecasts: the one thing that cannot be recomputed."""
-        return self.root / "record"
-
-    @property
-    def cache(self) -> Path:
-        """Each stage's output. It can all be recomputed, so it is safe to delete."""
-        return self.root / "cache"
-
-    @property
-    def bars(self) -> Path:
-        return self.root / "bars"
-
-    @property
-    def runs(self) -> Path:
-        """A folder for each run, with its tables and its report."""
-        return self.root / "runs"
-
-    @property
-    def mlflow(self) -> Path:
-        return self.root / "mlflow"
-
-    @property
-    def artifacts(self) -> Path:
-        return self.mlflow / "artifacts"
-
-    @property
-    def prefect(self) -> Path:
-        return self.root / "prefect"
-
-    @property
-    def prefect_database(self) -> Path:
-        return self.prefect / "prefect.db"
-
-    @property
-    def password(self) -> Path:
-        """Of its servers."""
-        return self.root / "password"
-
-    @property
-    def state(self) -> tuple[Path, ...]:
-        """What imfcast reads back, and so no output may replace."""
-        return self.config, self.record, self.cache, self.bars, self.mlflow, self.prefect
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.config = root / "config.toml"  # where `imfcast init` writes the settings
+        self.record = root / "record"  # the published forecasts: the one thing that cannot be recomputed
+        self.cache = root / "cache"  # each stage's output, which is safe to delete
+        self.bars = root / "bars"
+        self.runs = root / "runs"  # a folder for each run, with its tables and its report
+        self.mlflow = root / "mlflow"
+        self.mlflow_database = self.mlflow / "mlflow.db"
+        self.artifacts = self.mlflow / "artifacts"
+        self.prefect = root / "prefect"
+        self.prefect_database = self.prefect / "prefect.db"
+        self.password = root / "password"  # of its servers
+        # What imfcast reads back, and so no output may replace.
+        self.state = self.config, self.record, self.cache, self.bars, self.mlflow, self.prefect
 
     def new_run_folder(self, command: str, now: datetime) -> Path:
         return self.runs / f"{now:%Y%m%d-%H%M%S}-{command}-{uuid.uuid4().hex[:4]}"

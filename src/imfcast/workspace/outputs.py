@@ -1,17 +1,16 @@
 """Tables for people: CSV that Excel opens as it should, or Parquet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from errno import ENOSPC
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from imfcast.errors import ServiceError, SettingsError
 from imfcast.workspace.files import atomic
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+REPORT = "report.html"
 TABLE_SUFFIXES = (".csv", ".parquet")
 _LOCKED = "Close it in Excel or whatever else has it open, or choose another name."
 
@@ -42,7 +41,7 @@ def write_text(text: str, path: Path) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     with _explained(path), atomic(path) as scratch, scratch.open("wb") as file:
         if path.suffix.lower() == ".parquet":
             table.to_parquet(file, index=False)
@@ -52,3 +51,10 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
         inert = {name: table[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True) for name in texts}
         # With this ending, a name that holds either character is quoted, and cannot start a row of its own.
         table.assign(**inert).to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+
+
+def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
+    """Those that have rows, by their files' names."""
+    for name, table in tables.items():
+        if len(table):
+            write_table(table, folder / name)

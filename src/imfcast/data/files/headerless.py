@@ -30,11 +30,7 @@ def named_by_values(sheet: Sheet, settings: DataSettings) -> Sheet:
     mark = decimal_mark(sheet, following, settings.decimal)
     # A column of text, such as MetaTrader's time of day, is passed over.
     parsed = {at: parse_numbers(following[at], mark)[0].to_numpy() for at in following}
-    numbers = (
-        {at: values for at, values in parsed.items() if np.mean(np.abs(values) > 0) > 0.5}
-        if len(stamps)
-        else {}
-    )
+    numbers = {at: own for at, own in parsed.items() if np.sum(np.abs(own) > 0) > len(own) / 2}
     places = list(numbers)
     roles = _price_roles(np.array([numbers[at] for at in places[:4]])) if len(places) >= 4 else None
     if roles is None:

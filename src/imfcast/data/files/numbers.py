@@ -91,6 +91,5 @@ def parse_numbers(cells: pd.Series, mark: str) -> tuple[pd.Series, pd.Series]:
         unreadable = values.abs() == math.inf
         return values.mask(unreadable), cells[unreadable]
     parsed = [parse_number(cell, mark) for cell in cells.tolist()]
-    return pd.Series(parsed, index=cells.index, dtype="float64"), cells.loc[
-        [value is None for value in parsed]
-    ]
+    unreadable = cells.loc[[value is None for value in parsed]]
+    return pd.Series(parsed, index=cells.index, dtype="float64"), unreadable

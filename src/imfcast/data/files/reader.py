@@ -13,7 +13,8 @@ from imfcast.data.files.columns import plain, venue_by_header
 from imfcast.data.files.headerless import named_by_values
 from imfcast.data.files.sheet import SUFFIXES, Sheet, read_sheet
 from imfcast.data.files.table import find_columns, listed, missing_column, read_rows
-from imfcast.data.quotes import PRICES, Quotes
+from imfcast.data.instrument import PRICES
+from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.data.symbols import is_ambiguous, is_mainland, is_ticker
 from imfcast.errors import DataError, Notice
@@ -59,11 +60,8 @@ def _with_factor_file(path: Path, sheet: Sheet, symbol: str | None, settings: Da
 
 def _factors_of(quotes: Quotes, factors: pd.DataFrame, label: str) -> pd.Series:
     if "symbol" in factors and (quotes.identified or factors["symbol"].nunique() > 1):
-        own = [
-            text
-            for text in factors["symbol"].unique()
-            if identity.same(identity.from_cell(text), quotes.symbol)
-        ]
+        stated = factors["symbol"].unique()
+        own = [text for text in stated if identity.same(identity.from_cell(text), quotes.symbol)]
         factors = factors[factors["symbol"].isin(own)]
     return one_row_a_day(factors[["value"]].dropna(), label)["value"]
 

@@ -48,11 +48,9 @@ class Sheet:
 
 
 def text_of(cell: object) -> str:
-    return (
-        ""
-        if not isinstance(cell, str) and pd.isna(cell) is True
-        else str(cell).strip().lstrip("='\"").rstrip("'\"")
-    )
+    if not isinstance(cell, str) and pd.isna(cell) is True:
+        return ""
+    return str(cell).strip().lstrip("='\"").rstrip("'\"")
 
 
 def read_sheet(path: Path, chosen: Mapping[Role, str], limits: sizes.Limits = sizes.SERIES) -> Sheet:
@@ -74,11 +72,9 @@ def read_sheet(path: Path, chosen: Mapping[Role, str], limits: sizes.Limits = si
         regular = _from_regular_text(path, data, chosen) if limits is sizes.MARKET else None
         return regular or _from_text(path, data, chosen)
     try:
-        return (
-            _from_parquet(path, data, limits)
-            if data.startswith(b"PAR1")
-            else _from_workbook(path, data, chosen)
-        )
+        if data.startswith(b"PAR1"):
+            return _from_parquet(path, data, limits)
+        return _from_workbook(path, data, chosen)
     except (DataError, KeyboardInterrupt, SystemExit):
         raise
     # The readers have no base class in common, and a panic in Rust is no Exception.

@@ -9,7 +9,8 @@ from imfcast.data.files.columns import plain, roles_of
 from imfcast.data.files.dates import looks_like_dates, parse_dates
 from imfcast.data.files.numbers import decimal_mark, parse_number, parse_numbers
 from imfcast.data.files.sheet import Sheet, text_of
-from imfcast.data.quotes import EVIDENCE, PRICES
+from imfcast.data.instrument import PRICES
+from imfcast.data.quotes import EVIDENCE
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from imfcast.arrays import Floats
-from imfcast.data.quotes import PRICES, Quotes
+from imfcast.data.instrument import PRICES
+from imfcast.data.quotes import Quotes
 from imfcast.data.symbols import parse_code
 from imfcast.errors import DataError
 

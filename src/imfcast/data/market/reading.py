@@ -1,14 +1,13 @@
 """Where a market's members and bars are found: in a Qlib folder, in tables, or at the data source."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from imfcast.data.adjustment import HeldBackError
 from imfcast.data.assembly import NoBarsError, assemble
-from imfcast.data.calendar import last_closed_day
 from imfcast.data.files.sheet import SUFFIXES
 from imfcast.data.instrument import Instrument
 from imfcast.data.market.members import INDEX_OF, PARTS_OF, Members, from_lists, read_members, united
@@ -16,20 +15,11 @@ from imfcast.data.market.qlib import QlibFolder, is_qlib
 from imfcast.data.market.tables import table_quotes
 from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
-from imfcast.data.sources.store import Store
+from imfcast.data.sources.store import Download
 from imfcast.data.symbols import kind_of
 from imfcast.errors import DataError, Notice, ServiceError, SettingsError
 
 Spec = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Download:
-    """Leave to call the data source, for the days from `since` on."""
-
-    store: Path
-    since: date
-    progress: Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -118,10 +108,6 @@ class MarketReader:
             raise refusals[0]
         return pool, notices
 
-    @property
-    def _until(self) -> date:
-        return min(last_closed_day(self.now), self.as_of or date.max)
-
     def _members_from_source(self, name: str) -> Members:
         if (download := self.download) is None:
             raise SettingsError(
@@ -129,10 +115,7 @@ class MarketReader:
             )
         from imfcast.data.sources.members import member_lists
 
-        store = Store(download.store, self.now)
-        return from_lists(
-            name, member_lists(name, self.settings, store, download.since, self._until, download.progress)
-        )
+        return from_lists(name, member_lists(name, self.settings, download))
 
     def _bars_from_source(
         self, members: Members, specs: Collection[Spec]
@@ -142,15 +125,12 @@ class MarketReader:
         from imfcast.data.sources.fetch import fetch
         from imfcast.data.sources.whole_market import market_quotes
 
-        store, symbols = Store(download.store, self.now), members.symbols
-        quotes, outages = market_quotes(
-            symbols, self.settings, store, download.since, self._until, download.progress
-        )
+        quotes, outages = market_quotes(members.symbols, self.settings, download)
         pool, notices = self._checked(quotes)
         # The benchmark of a file of members is the CSI 300.
         for index in dict.fromkeys(INDEX_OF.get(str(spec).lower(), INDEX_OF["csi300"]) for spec in specs):
             try:
-                pool.append(fetch(index, self.settings, download.store, self.now, self.as_of))
+                pool.append(fetch(index, self.settings, download.store.root, self.now, self.as_of))
             except (DataError, ServiceError) as error:
                 notices.append(Notice(f"The index {index} is missing. {error}", f"未能获取指数 {index}。"))
         return pool, [*outages, *notices]

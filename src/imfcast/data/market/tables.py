@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from imfcast.data.files.reader import read_long
+from imfcast.data.instrument import PRICES
 from imfcast.data.load import files_in
 from imfcast.data.market.members import as_stock
-from imfcast.data.quotes import EVIDENCE, PRICES, Quotes
+from imfcast.data.quotes import EVIDENCE, Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.errors import DataError
 

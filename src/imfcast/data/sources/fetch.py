@@ -110,15 +110,8 @@ def fetch(symbol: str, settings: DataSettings, root: Path, now: datetime, as_of:
         raise ServiceError(
             f"Cannot keep bars in {root}: {error.strerror}. Check the disk and its access."
         ) from None
-    quotes = Quotes(
-        symbol,
-        history.stored.bars,
-        symbol,
-        history.source.title.lower(),
-        name,
-        notices=history.notices,
-        quoted=True,
-    )
+    source = history.source.title.lower()
+    quotes = Quotes(symbol, history.stored.bars, symbol, source, name, notices=history.notices, quoted=True)
     series = assemble(quotes, settings, now, until, published)
     end = series.bars.index[-1].date()
     missing = series.calendar.sessions_between(end, until)

@@ -1,6 +1,5 @@
 """An index's lists of members over the years, from the data source, kept so that each is asked for once."""
 
-from collections.abc import Callable
 from datetime import date, timedelta
 
 import pandas as pd
@@ -8,28 +7,21 @@ import pandas as pd
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources.fetch import sources_for
 from imfcast.data.sources.source import NotOfferedError, Source
-from imfcast.data.sources.store import Store
+from imfcast.data.sources.store import Download
 from imfcast.errors import ServiceError
 
 _STALE = timedelta(days=45)  # stored lists serve during an outage until they are this old
 _SHOWN_EVERY = 50
 
 
-def member_lists(
-    index: str,
-    settings: DataSettings,
-    store: Store,
-    since: date,
-    until: date,
-    progress: Callable[[str], None],
-) -> pd.DataFrame:
+def member_lists(index: str, settings: DataSettings, download: Download) -> pd.DataFrame:
     """Each list that differs from the one before, as rows of date, symbol and name."""
-    failures = []
+    store, until, failures = download.store, download.until, []
     # baostock's lists are weekly and have names. Tushare's are monthly, so a change shows late.
     for source in reversed(sources_for(settings, store)):
         try:
             with store.lock(f"members-{index}"):
-                lists = _brought_up_to_date(source, index, store, since, until, progress)
+                lists = _brought_up_to_date(source, index, download)
         except (NotOfferedError, ServiceError) as error:
             failures.append(str(error))
         else:
@@ -40,9 +32,8 @@ def member_lists(
     raise ServiceError(f"Cannot get the members of {index}. {' '.join(failures)} Or give a file of members.")
 
 
-def _brought_up_to_date(
-    source: Source, index: str, store: Store, since: date, until: date, progress: Callable[[str], None]
-) -> pd.DataFrame:
+def _brought_up_to_date(source: Source, index: str, download: Download) -> pd.DataFrame:
+    store, since, until, progress = download.store, download.since, download.until, download.progress
     name = f"{source.title.lower()}-{index}"
     stored, covers = store.read_table("members", name)
     if stored is None or covers["since"] > str(since):

@@ -4,8 +4,9 @@ All of it can be fetched again, so a file that cannot be read counts as absent.
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -82,3 +83,13 @@ class Store:
         # Windows cannot replace a file while another thread reads it.
         with self.lock("answers"), atomic(self.path("answers", key, ".json")) as scratch:
             scratch.write_bytes(json.dumps(record).encode())
+
+
+@dataclass(frozen=True)
+class Download:
+    """Leave to call the data source for a market's days from `since` to `until`."""
+
+    store: Store
+    since: date
+    until: date
+    progress: Callable[[str], None]

@@ -125,7 +125,7 @@ class Tushare:
 
     def members(self, index: str, day: date) -> pd.DataFrame:
         # The lists are monthly, and a capped reply keeps the newest.
-        span = {"start_date": f"{day - timedelta(days=62):%Y%m%d}", "end_date": f"{day:%Y%m%d}"}
+        span = _span(day - timedelta(days=62), day)
         reply = self._call("index_weight", "trade_date,con_code", index_code=_INDEX_CODES[index], **span)
         rows = dated(reply, "trade_date", "%Y%m%d", self.title, ["con_code"])
         return rows[rows.index == rows.index.max()].rename(columns={"con_code": "symbol"}).assign(name="")
@@ -148,21 +148,14 @@ class Tushare:
         return str(names.iloc[0]) if len(names) else None
 
     def sessions(self, first: date, last: date) -> pd.Series:
-        rows = self._call(
-            "trade_cal",
-            "cal_date,is_open",
-            exchange="SSE",
-            start_date=f"{first:%Y%m%d}",
-            end_date=f"{last:%Y%m%d}",
-        )
+        rows = self._call("trade_cal", "cal_date,is_open", exchange="SSE", **_span(first, last))
         return by_date(rows, "cal_date", "%Y%m%d", self.title)["is_open"] > 0
 
     def _history(self, endpoint: str, fields: str, symbol: str, first: date, last: date) -> pd.DataFrame:
         """A capped reply silently keeps the newest rows, so ask for what precedes it until little does."""
         pages: list[pd.DataFrame] = []
         while True:
-            span = {"start_date": f"{first:%Y%m%d}", "end_date": f"{last:%Y%m%d}"}
-            reply = self._call(endpoint, fields, ts_code=symbol, **span)
+            reply = self._call(endpoint, fields, ts_code=symbol, **_span(first, last))
             page = by_date(reply, "trade_date", "%Y%m%d", self.title).loc[str(first) : str(last)]
             pages.insert(0, page)
             longest = max(map(len, pages))
@@ -231,6 +224,10 @@ class Tushare:
                 "Tushare does not accept the token. Correct TUSHARE_TOKEN, or set data.source to baostock."
             )
         return ServiceError(f"Tushare refused {endpoint}: {said}")
+
+
+def _span(first: date, last: date) -> dict[str, str]:
+    return {"start_date": f"{first:%Y%m%d}", "end_date": f"{last:%Y%m%d}"}
 
 
 def _endpoint(symbol: str) -> str:

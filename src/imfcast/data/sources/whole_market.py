@@ -13,7 +13,7 @@ from imfcast.data.quotes import Quotes
 from imfcast.data.settings import DataSettings
 from imfcast.data.sources.fetch import sources_for
 from imfcast.data.sources.source import COLUMNS, NotOfferedError, Source, UnknownCodeError
-from imfcast.data.sources.store import Store
+from imfcast.data.sources.store import Download, Store
 from imfcast.data.symbols import MAINLAND
 from imfcast.errors import Notice, ServiceError
 
@@ -22,20 +22,16 @@ _SAVED_EVERY = 200  # stocks; an error or Ctrl-C saves too, and only a kill lose
 
 
 def market_quotes(
-    symbols: Collection[str],
-    settings: DataSettings,
-    store: Store,
-    since: date,
-    until: date,
-    progress: Callable[[str], None],
+    symbols: Collection[str], settings: DataSettings, download: Download
 ) -> tuple[list[Quotes], list[Notice]]:
     """Those of the stocks that the source has bars for. All come from one source, whose store is kept."""
+    store, since = download.store, download.since
     sources, failures = sources_for(settings, store), []
     with store.lock("market"):
         for source in sorted(sources, key=lambda source: not _Market.is_begun(source, store)):
-            market, notices = _Market(source, store, progress), []
+            market, notices = _Market(source, store, download.progress), []
             try:
-                market.download(symbols, since, until)
+                market.download(symbols, since, download.until)
             except (NotOfferedError, ServiceError) as error:
                 failures.append(str(error))
                 if not market.covers:
@@ -115,10 +111,8 @@ class _Market:
             self._parts.append(bars.assign(symbol=symbol))
         # The last day's bar may be yet to come.
         through = until if len(bars) and bars.index[-1].date() == until else until - timedelta(days=1)
-        self.covers[symbol] = [
-            self.covers[symbol][0] if self.has(symbol, since) else str(since),
-            str(through),
-        ]
+        start = self.covers[symbol][0] if self.has(symbol, since) else str(since)
+        self.covers[symbol] = [start, str(through)]
         self._changed = True
 
     def _add_day(self, day: date, symbols: list[str]) -> None:
@@ -138,11 +132,9 @@ class _Market:
         if len(self._parts) > 1:
             table = pd.concat(self._parts).reset_index().drop_duplicates(["symbol", "date"], keep="last")
             self._parts = [table.set_index("date")]
-        return (
-            self._parts[0]
-            if self._parts
-            else pd.DataFrame(columns=["symbol", *COLUMNS], index=pd.DatetimeIndex([]))
-        )
+        if not self._parts:
+            return pd.DataFrame(columns=["symbol", *COLUMNS], index=pd.DatetimeIndex([]))
+        return self._parts[0]
 
     def save(self) -> None:
         if self._changed:
