@@ -15,6 +15,7 @@ import imfcast
 from imfcast.pipeline import graph, stages
 from imfcast.pipeline.runner import Runner, Stage
 from imfcast.workspace.cache import Cache
+from imfcast.workspace.records import fingerprint
 
 
 def stage(function, name="stage"):
@@ -104,3 +105,15 @@ def test_features_are_computed_while_windows_are_decomposed(monkeypatch):
     table = imfcast.forecast(random_walk(320), settings=QUICK | {"runner": {"workers": 2}})
     assert met == {"features", "decompose"}
     assert np.isfinite(table.forecast).all()
+
+
+def test_trials_that_share_a_decomposition_decompose_each_window_once(monkeypatch):
+    bars, batches, original = random_walk(900), [], stages.decompose
+
+    def counted(decomposer, batch, *rest):
+        batches.append(fingerprint(batch))
+        return original.function(decomposer, batch, *rest)
+
+    monkeypatch.setattr(stages, "decompose", replace(original, function=counted))
+    imfcast.tune(bars, trials=4, end=bars.index[-1], settings=QUICK | {"training": {"origins": 600}})
+    assert len(batches) == len(set(batches)) > 1

@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from imfcast.decomposition.windows import Decomposer
 from imfcast.models.model import Fold, Model
 from imfcast.models.projection import Projection
-from imfcast.panel.components import Components, batches_of
+from imfcast.panel.components import Components, Stretch, batches_of
 from imfcast.panel.panel import Panel
 from imfcast.pipeline import stages
 from imfcast.pipeline.plan import AnyPlan
@@ -58,14 +59,24 @@ def prepare(runner: Runner, plan: AnyPlan, subjects: int = 1) -> Prepared:
     )
     if model.decomposer is None:
         return Prepared(plan, features, None)
-    origins, batches = model.origins(panel), []
-    if warning := slow_method_warning(model.decomposer, len(origins)):
-        runner.warn(f"{name}: {warning}")
-    for batch in batches_of(panel, origins, model.decomposer, alone=subjects <= 2 * runner.workers):
-        first, ingested = f"{batch[0].symbol} {batch[0].period}", runner.sources_of(s.symbol for s in batch)
-        batches.append(runner.submit(stages.decompose, first, model.decomposer, batch, after=ingested))
-    components = batches[0] if len(batches) == 1 else runner.submit(stages.gather, name, len(panel), *batches)
+    batches = list(batches_of(panel, model.origins(panel), model.decomposer, subjects <= 2 * runner.workers))
+    # The batches' own outputs are let go once they are gathered, so the next plan must not ask for them again.
+    key = fingerprint(model.decomposer, len(panel), batches)
+    if (components := runner.held.get(key)) is None:
+        components = runner.held[key] = _decompose(runner, name, model.decomposer, batches, len(panel))
     return Prepared(plan, features, components)
+
+
+def _decompose(
+    runner: Runner, name: str, decomposer: Decomposer, batches: Sequence[Sequence[Stretch]], rows: int
+) -> Node[Components]:
+    if warning := slow_method_warning(decomposer, sum(len(s.rows) for batch in batches for s in batch)):
+        runner.warn(f"{name}: {warning}")
+    nodes = []
+    for batch in batches:
+        first, ingested = f"{batch[0].symbol} {batch[0].period}", runner.sources_of(s.symbol for s in batch)
+        nodes.append(runner.submit(stages.decompose, first, decomposer, batch, after=ingested))
+    return nodes[0] if len(nodes) == 1 else runner.submit(stages.gather, name, rows, *nodes)
 
 
 def train(runner: Runner, prepared: Prepared, fold: Fold) -> tuple[Node[Projection] | None, list[Node[Any]]]:

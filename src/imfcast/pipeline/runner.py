@@ -84,7 +84,7 @@ class Runner:
     def __init__(self, workers: int, cache: Cache | None = None) -> None:
         self.workers, self.cache = workers, cache
         self.sources: dict[str, Node[Any]] = {}  # by symbol, the stage that read it
-        self._nodes: WeakValueDictionary[str, Node[Any]] = WeakValueDictionary()
+        self.held = WeakValueDictionary[str, Node[Any]]()  # by key, the nodes that something still holds
         self._ready: PriorityQueue[tuple[float, Callable[[], None]]] = PriorityQueue()
         self._order, self._closed = itertools.count(), False
         self._threads: list[threading.Thread] = []
@@ -113,9 +113,9 @@ class Runner:
     def submit(self, stage: Stage[R], subject: str, *inputs: Any, after: Sequence[Node[Any]] = ()) -> Node[R]:
         """An input is a value, a `Keyed` or a node. `after` are the nodes from whose outputs the values were made."""
         key = fingerprint(stage.identity, [x.key if isinstance(x, Node | Keyed) else x for x in inputs])
-        if (node := self._nodes.get(key)) is not None:
+        if (node := self.held.get(key)) is not None:
             return node
-        node = self._nodes[key] = Node(stage, subject, key)
+        node = self.held[key] = Node(stage, subject, key)
         # The list is emptied once the stage has run, so that nothing holds its inputs for longer.
         work = (next(self._order), partial(self._run, node, [inputs, after]))
         waiting = [x for x in inputs if isinstance(x, Node)]
