@@ -14,7 +14,8 @@ from imfcast.evaluation.verdict import ranking_verdict
 from imfcast.operations.daily_run import DailyRun
 from imfcast.operations.live_scores import History
 from imfcast.reports.digest import digest_frame, latest_chart
-from imfcast.reports.ranking import ranking_backtest_page, ranking_chart, ranking_page
+from imfcast.reports.ranking import ranking_backtest_page, ranking_page
+from imfcast.reports.report import Report
 from imfcast.reports.terms import Language, spoken
 from imfcast.reports.tuning import tuning_page
 from imfcast.results import Backtest, Ranking, RankingBacktest, Reproduction, Saved, Tuning
@@ -43,12 +44,12 @@ _LIST_SHOWN = ["rank", "symbol", "name", "score", "expected", "change", "limit"]
 _SCORES_SHOWN = [*KEYS, "days", "ic", "ic_error", "rank_ic", "rank_ic_error", "neutral_ic"]
 
 
-def _write(run: Run, tables: Mapping[str, pd.DataFrame], page: Callable[[Language], str]) -> Language:
-    """The tables by their files' names, and the report. Returns its language."""
-    language = reports.resolve_language(run.settings.language)
+def _write(run: Run, tables: Mapping[str, pd.DataFrame], page: Callable[[Language], Report]) -> str | None:
+    """The tables by their files' names, and the report. Returns its leading chart."""
     write_tables(tables, run.folder)
-    write_text(page(language), run.folder / REPORT)
-    return language
+    report = page(reports.resolve_language(run.settings.language))
+    write_text(report, run.folder / REPORT)
+    return report.lead
 
 
 def _log_with_files(run: Run, name: str, log: Callable[[str], object]) -> str:
@@ -74,7 +75,7 @@ def save_forecasts(run: Run, fits: Sequence[Scored], stages: StageTables) -> Sav
     tables = {"forecast.parquet": table, "touches.csv": pd.concat(found.touches for found in forecasts)}
     if book := forecasts[0].book:
         tables |= {"risk.csv": book.risk, "holdings.csv": book.holdings}
-    language = _write(run, tables | stages.files(), partial(reports.forecast_page, forecasts))
+    chart = _write(run, tables | stages.files(), partial(reports.forecast_page, forecasts))
 
     def log(fit: Scored, run_id: str) -> None:
         log_fit(
@@ -92,59 +93,56 @@ def save_forecasts(run: Run, fits: Sequence[Scored], stages: StageTables) -> Sav
         run_id = _log_with_files(run, f"{subject_of([series.symbol for series in pool])} report", describe)
     verdicts = forecasts[0].verdicts if len(forecasts) == 1 else []
     notes = [*verdicts, *dict.fromkeys(notice for series in pool for notice in series.notices)]
-    return show_run(
-        run, table[_FORECAST_SHOWN], reports.forecast_chart(forecasts[0], language), run_id, notes
-    )
+    return show_run(run, table[_FORECAST_SHOWN], chart, run_id, notes)
 
 
 def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument], stages: StageTables) -> Saved:
     tables = {f"{name}.csv": getattr(result, name) for name in _BACKTEST_TABLES.split()}
     tables |= {"forecasts.parquet": result.table} | stages.files()
-    language = _write(run, tables, partial(reports.backtest_page, result))
+    chart = _write(run, tables, partial(reports.backtest_page, result))
     runs = log_models(run.store, run.experiment, run.tags, result, pool)
     _share_files(run, runs, run.folder.iterdir())
-    chart = reports.backtest_chart(result, language)
     return show_run(run, result.leaderboard[_BACKTEST_SHOWN], chart, runs[0], result.notices)
 
 
 def save_ranking(run: Run, result: Ranking, stages: dict[str, pd.DataFrame]) -> Saved:
     tables, model = {"ranks.csv": result.table, "scores.csv": result.scores}, result.ranker.recipe.model
-    language = _write(run, tables | stages, partial(ranking_page, result))
+    chart = _write(run, tables | stages, partial(ranking_page, result))
     log = partial(log_ranking, run.store, run.experiment, result=result)
     run_id = _log_with_files(run, f"{result.market.name} {model}", log)
     notes = [ranking_verdict(result.daily, model)[0], result.coverage]
-    return show_run(run, result.table[_LIST_SHOWN], ranking_chart(result, language), run_id, notes)
+    return show_run(run, result.table[_LIST_SHOWN], chart, run_id, notes)
 
 
 def save_ranking_backtest(run: Run, result: RankingBacktest) -> Saved:
     tables = {f"{name}.csv": getattr(result, name) for name in ("scores", "years", "performance", "ablation")}
     tables |= {"ranking.csv": ranking_file(result.scores), "portfolio.csv": result.days}
     tables |= {"ranks.parquet": result.table, "daily_scores.parquet": result.daily}
-    language = _write(run, tables, partial(ranking_backtest_page, result))
+    chart = _write(run, tables, partial(ranking_backtest_page, result))
     runs = log_ranking_backtest(run.store, run.experiment, run.tags, result)
     _share_files(run, runs, run.folder.glob("*.csv"))
     notes = [ranking_verdict(result.daily, result.leader)[0], result.coverage]
-    return show_run(run, result.scores[_SCORES_SHOWN], ranking_chart(result, language), runs[0], notes)
+    return show_run(run, result.scores[_SCORES_SHOWN], chart, runs[0], notes)
 
 
 def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Saved:
     tables = {"predictions.parquet": result.predictions, "scores.csv": result.scores}
-    language = _write(run, tables, partial(reports.reproduction_page, result))
+    chart = _write(run, tables, partial(reports.reproduction_page, result))
     firsts = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
     for run_id in firsts.values():
         run.store.client.log_artifacts(run_id, str(run.folder))
-    chart, leak_free = reports.reproduction_chart(result, language), firsts[False]
+    leak_free = firsts[False]
     return show_run(run, result.scores, chart, leak_free, (*result.modifications, *result.notices))
 
 
 def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
     write_text(to_toml(result.settings, only_changes=True), run.folder / "tuned.toml")
-    language = _write(run, {"trials.csv": result.trials}, partial(tuning_page, result))
+    chart = _write(run, {"trials.csv": result.trials}, partial(tuning_page, result))
     name = f"{subject_of([series.symbol for series in pool])} tune {run.settings.model}"
     run_id = _log_with_files(
         run, name, partial(log_trials, run.store, run.experiment, result=result, pool=pool)
     )
-    return show_run(run, result.best, reports.tuning_chart(result, language), run_id)
+    return show_run(run, result.best, chart, run_id)
 
 
 def save_evening(run: Run, work: DailyRun, history: History) -> None:

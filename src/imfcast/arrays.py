@@ -1,4 +1,4 @@
-"""The array types that the numerical code passes around, and a product that rounds each row alike."""
+"""The array types that the numerical code passes around, and what it does with them in several places."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,3 +19,8 @@ def times(rows: Floats, matrix: Floats) -> Floats:
     rows, matrix = (np.ascontiguousarray(values, dtype=float) for values in (rows, matrix))
     product = rows[..., None, :] @ matrix
     return np.asarray(product[..., 0, :] if matrix.ndim == 2 else product[..., 0])
+
+
+def day_before(values: Floats) -> Floats:
+    """Each row gets the one before it, and the first NaN."""
+    return np.concatenate([np.full_like(values[:1], np.nan, float), values[:-1]])

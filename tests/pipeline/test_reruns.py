@@ -9,8 +9,9 @@ from synthetic import QUICK, random_walk
 import imfcast
 from imfcast.api import exogenous_of, pool_of
 from imfcast.pipeline import graph
-from imfcast.pipeline.backtesting import estimate, plan_backtest
+from imfcast.pipeline.backtesting import plan_backtest
 from imfcast.pipeline.digests import digests_of
+from imfcast.pipeline.plan import estimate
 from imfcast.settings.loading import load_settings
 
 BARS = {"A": random_walk(400), "B": random_walk(400, 1)}
@@ -57,6 +58,6 @@ def test_a_backtest_of_thousands_of_fits_gives_its_estimate_before_the_first(mon
         warnings.catch_warnings(),
         pytest.raises(imfcast.ImfcastWarning, match=r"1,680 fits.* 17 min on 2 core"),
     ):
-        warnings.filterwarnings("error", "This backtest")
+        warnings.filterwarnings("error", "This makes")
         imfcast.backtest(BARS, settings=QUICK | {"backtest": walk, "runner": {"workers": 2}})
     assert estimate(plans_of(BARS, load_settings(QUICK)), 2) is None

@@ -185,7 +185,7 @@ def test_a_split_is_no_cliff_among_the_candles(cycle):
     bars.loc[bars.index[:-10], ["open", "high", "low", "close"]] *= 2
     bars.loc[bars.index[-10:], "factor"] *= 2
     split = renamed(cycle, "CYCLE", bars=bars)
-    assert reports.forecast_chart(split, "en") == reports.forecast_chart(cycle, "en")
+    assert reports.forecast_page([split], "en").lead == reports.forecast_page([cycle], "en").lead
 
 
 @pytest.mark.parametrize(("symbol", "language", "rise"), [
@@ -249,7 +249,7 @@ def test_names_from_files_stay_text(runs, cycle, record, visit):
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert HOSTILE in hover(page, "Cumulative error", 0.5) and page.locator("img").count() == 0
     chart = ElementTree.fromstring(
-        reports.forecast_chart(renamed(cycle, HOSTILE, name="\x1b\udc80"), "en").encode()
+        reports.forecast_page([renamed(cycle, HOSTILE, name="\x1b\udc80")], "en").lead.encode()
     )
     assert HOSTILE in "".join(chart.itertext())
 
@@ -311,7 +311,7 @@ def test_a_backtest_with_nothing_to_compare_or_score_still_gets_a_page(runs):
     assert "Coverage over time" in reports.backtest_page(replace(pool, **alone), "en")
     unscored = replace(pool, table=pool.table.assign(actual=np.nan))
     assert "No forecast has an outcome" in reports.backtest_page(unscored, "en")
-    assert reports.backtest_chart(unscored, "en") is None
+    assert reports.backtest_page(unscored, "en").lead is None
 
 
 def test_a_reproduction_marks_what_looked_ahead_beside_what_did_not(runs, visit):

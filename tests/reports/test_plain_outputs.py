@@ -46,7 +46,11 @@ def test_a_name_in_prefects_markdown_stays_one_cell_of_plain_text(name):
 def test_columns_line_up_on_a_console_where_a_chinese_character_is_two_wide(capsys):
     say_table(Table(["R² of the last close", "symbol"], [["–", "贵州茅台"], ["9.5", "AAPL"]], words=()))
     lines = capsys.readouterr().out.splitlines()[1:]
-    assert [line.split() for line in lines[-3:]] == [["close", "symbol"], ["-", "贵州茅台"], ["9.5", "AAPL"]]
+    assert [line.split() for line in lines[-3:]] == [
+        ["last", "close", "symbol"],
+        ["-", "贵州茅台"],
+        ["9.5", "AAPL"],
+    ]
     assert len({len(line.encode("gbk")) for line in lines[-3:]}) == 1
 
 

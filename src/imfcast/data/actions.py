@@ -11,7 +11,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from imfcast.arrays import Floats, Mask
+from imfcast.arrays import Floats, Mask, day_before
 from imfcast.data.checks import MARGIN, UNLIMITED_FIRST_BARS
 from imfcast.data.instrument import Instrument
 from imfcast.data.limits import WIDEST, price_limit, ticks_per_unit
@@ -31,20 +31,16 @@ class Evidence:
     included: Mask  # the days whose factor step the prices seem to include already
 
 
-def _before(values: Floats) -> Floats:
-    return np.concatenate([[np.nan], values[:-1]])
-
-
 def stated_steps(close: Floats, stated: Floats, column: str) -> Floats:
     """The steps according to the values of one of `COLUMNS`."""
     stated = np.where(stated > 0, stated, np.nan)
     if column == "pre_close":
-        steps = _before(close) / stated
+        steps = day_before(close) / stated
     else:
         level = stated / close if column == "adj_close" else stated
         if np.isnan(level).any():
             level = pd.Series(level).ffill(limit_area="inside").to_numpy()
-        steps = level / _before(level)
+        steps = level / day_before(level)
     return np.where(np.abs(steps - 1) < _ROUNDING[column], 1.0, np.where(steps > 0, steps, np.nan))
 
 
@@ -88,7 +84,7 @@ def evidence(columns: Mapping[str, Floats], *, quoted: bool = False) -> Evidence
     if "factor" not in believed or quoted:
         return Evidence([*believed.values()], ignored, included)
     opens = columns.get("open", close)
-    gaps = np.where(opens > 0, opens, close) / _before(close)
+    gaps = np.where(opens > 0, opens, close) / day_before(close)
     included = _included(believed["factor"], gaps, believed.get("pre_close"))
     return Evidence([np.where(included, 1.0, np.nan), *believed.values()], ignored, included)
 

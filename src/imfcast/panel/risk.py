@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from imfcast.arrays import Days, Floats
+from imfcast.arrays import Days, Floats, day_before
 from imfcast.data.instrument import PRICES
 from imfcast.data.symbols import is_mainland
 from imfcast.panel.panel import Panel
@@ -36,16 +36,12 @@ def _fading(values: Floats, half_life: float) -> Floats:
     return np.asarray(np.apply_along_axis(np.convolve, 0, padded, weights, "valid") / seen[:, None])
 
 
-def _before(values: Floats) -> Floats:
-    return np.pad(values[:-1], [(1, 0), (0, 0)], constant_values=np.nan)
-
-
 class Risk:
     def __init__(self, panel: Panel) -> None:
         self.panel = panel
         self.open, self.high, self.low, self.close = map(panel.adjusted, PRICES)
-        self.returns = np.nan_to_num(np.log(self.close / _before(self.close)))
-        self.gaps = np.nan_to_num(np.log(self.open / _before(self.close)))
+        self.returns = np.nan_to_num(np.log(self.close / day_before(self.close)))
+        self.gaps = np.nan_to_num(np.log(self.open / day_before(self.close)))
 
     @cached_property
     def ranges(self) -> Floats:
@@ -88,7 +84,7 @@ class Risk:
             values = np.nan_to_num(raw).clip(-3, 3)
             own.append(panel.by_row(values))
             if name in ("range", "return", "volume"):
-                earlier[name] = panel.by_row(np.nan_to_num(_before(values)))
+                earlier[name] = panel.by_row(np.nan_to_num(day_before(values)))
             if pooled and name in _MARKET_INPUTS:
                 mean = pd.DataFrame(panel.unpacked(values)[:, peers]).mean(axis=1).to_numpy(float)
                 market[name] = np.where(peers[panel.column], mean[panel.day], own[-1])
@@ -119,7 +115,7 @@ class Risk:
         yield "close_in_range", np.log(close**2 / self.high / self.low) / unit / 2
         yield "drawdown", np.log(close / _rolling(close, 250, "max")) / unit / 30 + 0.3
         yield "level", np.log(unit / 0.018)
-        yield "after_break", (days - _before(days) > 1).astype(float)
+        yield "after_break", (days - day_before(days) > 1).astype(float)
         yield "signed_gap", self.gaps / unit
         yield "upper_shadow", np.log(self.high / np.maximum(self.open, close)) / unit
         yield "lower_shadow", np.log(np.minimum(self.open, close) / self.low) / unit

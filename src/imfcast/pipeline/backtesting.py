@@ -16,7 +16,6 @@ from imfcast.models.model import Fold
 from imfcast.models.prices import MIN_BARS
 from imfcast.pipeline.digests import changes_since, digests_of
 from imfcast.pipeline.plan import (
-    AnyPlan,
     Exogenous,
     Plan,
     noted,
@@ -65,19 +64,6 @@ def plan_backtest(pool: Sequence[Instrument], settings: Settings, exogenous: Exo
         changes = changes_since(settings.backtest.digests, digests_of(s for plan in plans for s in plan.pool))
         plans[0] = replace(plans[0], pool=(noted(plans[0].pool[0], *changes), *plans[0].pool[1:]))
     return plans
-
-
-def estimate(plans: Sequence[AnyPlan], workers: int) -> str | None:
-    """What to say before a backtest of a thousand fits, or of five minutes."""
-    fits = sum(len(plan.folds) for plan in plans)
-    minutes = sum(plan.seconds for plan in plans) / workers / 60
-    if fits < 1000 and minutes < 5:
-        return None
-    duration = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
-    return (
-        f"This backtest makes {fits:,} fits, which take roughly {duration} on {workers} core(s) unless stored. "
-        "For fewer, raise backtest.refit_every, or give fewer models, seeds or days."
-    )
 
 
 def _longest(group: Sequence[Instrument], day: date) -> int:

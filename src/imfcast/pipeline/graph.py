@@ -18,7 +18,7 @@ from imfcast.models.projection import Projection
 from imfcast.panel.components import Components, Stretch, batches_of
 from imfcast.panel.panel import Panel
 from imfcast.pipeline import stages
-from imfcast.pipeline.plan import AnyPlan
+from imfcast.pipeline.plan import AnyPlan, estimate
 from imfcast.pipeline.requirements import slow_method_warning
 from imfcast.pipeline.runner import Keyed, Node, Runner, Stage, progress
 from imfcast.workspace.records import fingerprint
@@ -150,6 +150,8 @@ def ahead(runner: Runner, items: Iterable[T]) -> Iterator[T]:
 
 def walk(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
     """Each fold, once it is done. Every stage is stored as it ends, so an interrupted walk resumes."""
+    if warning := estimate(plans, runner.workers):
+        runner.warn(warning)
     total = sum(len(plan.folds) for plan in plans)
     for done, found in enumerate(ahead(runner, fits_of(runner, plans)), 1):
         found.table.result()

@@ -176,3 +176,16 @@ def _left_behind(series: Instrument, cutoff: date) -> Notice:
         f"{symbol} ends on {day}, and the pooled model has seen up to {cutoff}, so it is forecast on its own.",
         f"{symbol} 的数据止于 {day}，而合并模型已用到 {cutoff} 的数据，因此对其单独预测。",
     )
+
+
+def estimate(plans: Sequence[AnyPlan], workers: int) -> str | None:
+    """What to say before a thousand fits, or five minutes of them."""
+    fits = sum(len(plan.folds) for plan in plans)
+    minutes = sum(plan.seconds for plan in plans) / workers / 60
+    if fits < 1000 and minutes < 5:
+        return None
+    duration = f"{minutes / 60:.0f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
+    return (
+        f"This makes {fits:,} fits, which take roughly {duration} on {workers} core(s) unless stored. "
+        "For fewer, give fewer symbols, models, seeds or days, or raise backtest.refit_every."
+    )

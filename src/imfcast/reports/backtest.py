@@ -9,7 +9,7 @@ from imfcast.evaluation.scores import common_days, rival_for
 from imfcast.reports import terms
 from imfcast.reports.ablation import ablation_section, components_section
 from imfcast.reports.blocks import MOST_IN_FULL, Block, Callout, Page, Section, noted
-from imfcast.reports.charts import colour_of
+from imfcast.reports.charts import Chart, colour_of
 from imfcast.reports.leaderboards import (
     COLUMNS_EXPLAINED,
     leaderboard_table,
@@ -20,7 +20,7 @@ from imfcast.reports.leaderboards import (
 )
 from imfcast.reports.outcomes import prices_chart, returns_chart
 from imfcast.reports.over_time import coverage_chart, cumulative_error_chart
-from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.rendering import html_of
 from imfcast.reports.report import Report
 from imfcast.reports.risk import risk_scores_section
 from imfcast.reports.significance import significance_tables
@@ -71,18 +71,14 @@ def backtest_page(result: Backtest | pd.DataFrame, language: Language) -> Report
     if result.last_day is None:
         subtitle = Notice(f"{first} to {last}", f"{first} 至 {last}")
     subject = symbols[0] if count == 1 else Notice(f"{count} symbols", f"{count} 个标的")
-    return html_of(Page(phrase(_TITLE, subject, between=" · "), subtitle, blocks, members), language, symbols)
+    page = Page(phrase(_TITLE, subject, between=" · "), subtitle, blocks, members)
+    return html_of(page, language, symbols, _lead(rows, colours))
 
 
-def backtest_chart(result: Backtest, language: Language) -> str | None:
-    """The first target's cumulative error as an SVG file, if any day was scored."""
-    rows = _next_days(result)
-    if rows.empty:
-        return None
+def _lead(rows: pd.DataFrame, colours: dict[str, str]) -> Chart:
     target = rows["target"].iloc[0]
-    chart = cumulative_error_chart(rows[rows["target"] == target], rival_for(target), _colours(result))
-    title = phrase(terms.target_title(target), chart.title, between=" · ")
-    return svg_of(replace(chart, title=title), language, [])
+    chart = cumulative_error_chart(rows[rows["target"] == target], rival_for(target), colours)
+    return replace(chart, title=phrase(terms.target_title(target), chart.title, between=" · "))
 
 
 def _next_days(result: Backtest) -> pd.DataFrame:

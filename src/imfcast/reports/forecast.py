@@ -32,7 +32,7 @@ from imfcast.reports.charts import Chart
 from imfcast.reports.explanation import explanation
 from imfcast.reports.forecast_tables import Row, by_target, change_of, day_of, interval_of, steps_table
 from imfcast.reports.outcomes import RECENT_DAYS, fan_chart
-from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.rendering import html_of
 from imfcast.reports.report import Report
 from imfcast.reports.risk import book_section, touch_section
 from imfcast.reports.terms import Language, Text, phrase
@@ -48,14 +48,9 @@ def forecast_page(forecasts: Sequence[Forecast], language: Language) -> Report:
     members = [view.page(in_full=len(views) <= MOST_IN_FULL) for view in views]
     page = members[0] if len(views) == 1 else _watchlist(views, members)
     page = replace(page, blocks=[*page.blocks, *book_section(forecasts[0].book)])
-    return html_of(page, language, [found.series.symbol for found in forecasts])
-
-
-def forecast_chart(found: Forecast, language: Language) -> str:
-    """The candles and the fan, as an SVG file."""
-    chart = _View(found).fan()
-    title = phrase(terms.title_of(found.series), chart.title, between=" · ")
-    return svg_of(replace(chart, title=title), language, [found.series.symbol])
+    fan = views[0].fan()
+    lead = replace(fan, title=phrase(members[0].title, fan.title, between=" · "))
+    return html_of(page, language, [found.series.symbol for found in forecasts], lead)
 
 
 class _View:

@@ -9,7 +9,7 @@ from imfcast.ranking.model import BASELINES
 from imfcast.reports import ranking_tables as tables
 from imfcast.reports.blocks import Block, Callout, Columns, Page, Section, noted
 from imfcast.reports.charts import Chart, Level, Line, Mark, Panel, colour_of
-from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.rendering import html_of
 from imfcast.reports.report import Report
 from imfcast.reports.terms import Language, phrase
 from imfcast.results import Ranking, RankingBacktest
@@ -39,7 +39,7 @@ def ranking_page(result: Ranking, language: Language) -> Report:
         f"{result.origin} 收盘后 · {model}，训练于 {result.ranker.cutoff}",
     )
     title = phrase(Notice("Ranking", "选股排名"), result.market.name, between=" · ")
-    return html_of(Page(title, subtitle, blocks), language, result.market.panel.symbols)
+    return _report(result, Page(title, subtitle, blocks), language)
 
 
 def ranking_backtest_page(result: RankingBacktest, language: Language) -> Report:
@@ -63,14 +63,11 @@ def ranking_backtest_page(result: RankingBacktest, language: Language) -> Report
         f"{first} 至 {last} · 共训练 {len(result.cutoffs)} 次，每次仅用此前的数据",
     )
     title = phrase(Notice("Backtest", "回测"), result.market.name, between=" · ")
-    return html_of(
-        Page(title, subtitle, [*blocks, *noted(result.notices)]), language, result.market.panel.symbols
-    )
+    return _report(result, Page(title, subtitle, [*blocks, *noted(result.notices)]), language)
 
 
-def ranking_chart(result: Ranking | RankingBacktest, language: Language) -> str:
-    """The running total of the rank IC, as an SVG file."""
-    return svg_of(_cumulative_chart(result.daily), language, [])
+def _report(result: Ranking | RankingBacktest, page: Page, language: Language) -> Report:
+    return html_of(page, language, result.market.panel.symbols, _cumulative_chart(result.daily))
 
 
 def _summary(daily: pd.DataFrame, model: str, coverage: Notice) -> Callout:

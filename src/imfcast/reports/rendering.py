@@ -1,6 +1,6 @@
 """A page as one HTML file, and a chart as one SVG file. Neither needs anything outside itself."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,12 +20,12 @@ def red_is_up(symbols: Iterable[str], language: Language) -> bool:
     return language == "zh" or any(map(is_mainland, symbols))
 
 
-def html_of(page: Page, language: Language, symbols: Iterable[str]) -> Report:
+def html_of(page: Page, language: Language, symbols: Collection[str], lead: Chart | None = None) -> Report:
     template = _environment(language).get_template("page.html")
     text = template.render(
         page=page, red_is_up=red_is_up(symbols, language), brief=len(page.members) > MOST_IN_FULL
     )
-    return Report.of(text, page, language)
+    return Report.of(text, page, language, svg_of(lead, language, symbols) if lead else None)
 
 
 def svg_of(chart: Chart, language: Language, symbols: Iterable[str]) -> str:

@@ -21,11 +21,12 @@ class Report(str):
 
     _page: Page
     _language: Language
+    lead: str | None  # the one chart that stands for it, as an SVG file
 
     @classmethod
-    def of(cls, text: str, page: Page, language: Language) -> Self:
+    def of(cls, text: str, page: Page, language: Language, lead: str | None) -> Self:
         report = cls(text)
-        report._page, report._language = page, language
+        report._page, report._language, report.lead = page, language, lead
         return report
 
     @property

@@ -27,7 +27,7 @@ from imfcast.reports.blocks import (
 )
 from imfcast.reports.charts import Chart, Level, Line, Panel, colour_of
 from imfcast.reports.components import LOOKED_AHEAD, mode_panel, modes_chart, variance_chart
-from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.rendering import html_of
 from imfcast.reports.report import Report
 from imfcast.reports.terms import Language, Text, phrase
 from imfcast.results import Reproduction
@@ -62,14 +62,10 @@ def reproduction_page(result: Reproduction, language: Language) -> Report:
         blocks.append(_control(result))
     blocks += [*noted(result.notices), *_preparation(result)]
     page = Page(Notice(f"Reproducing {paper.name}", f"论文复现：{paper.name}"), subtitle, blocks)
-    return html_of(page, language, [result.symbol])
-
-
-def reproduction_chart(result: Reproduction, language: Language) -> str:
-    """The paper's model and its leak-free twin against the price, as an SVG file."""
-    split, name = _splits(result)[0], result.paper.name
+    split = _splits(result)[0]
     title = phrase(result.symbol, _SPLITS[split], Notice("* looked ahead", "* 使用了未来数据"), between=" · ")
-    return svg_of(_lines(result, split, [name, LEAK_FREE + name], title), language, [result.symbol])
+    twins = _lines(result, split, [paper.name, LEAK_FREE + paper.name], title)
+    return html_of(page, language, [result.symbol], twins)
 
 
 def _splits(result: Reproduction) -> list[str]:

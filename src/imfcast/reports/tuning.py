@@ -5,7 +5,7 @@ import pandas as pd
 from imfcast.errors import Notice
 from imfcast.reports.blocks import Column, Page, Table, figures
 from imfcast.reports.charts import Chart, Line, Panel, colour_of
-from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.rendering import html_of
 from imfcast.reports.report import Report
 from imfcast.reports.terms import COMPONENT, Language, part_name
 from imfcast.results import SEARCHED, Tuning
@@ -28,12 +28,7 @@ def best_table(result: Tuning) -> Table:
 
 def tuning_page(result: Tuning, language: Language) -> Report:
     page = Page(Notice("Tuning", "调参"), result.settings.model, [best_table(result), _chart(result)])
-    return html_of(page, language, [])
-
-
-def tuning_chart(result: Tuning, language: Language) -> str:
-    """Each component's least loss so far, as an SVG file."""
-    return svg_of(_chart(result), language, [])
+    return html_of(page, language, [], _chart(result))
 
 
 def _chart(result: Tuning) -> Chart:

@@ -16,7 +16,6 @@ from imfcast.evaluation.ranking import pool_scores
 from imfcast.evaluation.scores import pairwise, score
 from imfcast.panel.morning import UNTRADABLE
 from imfcast.pipeline import graph
-from imfcast.pipeline.backtesting import estimate
 from imfcast.pipeline.digests import digests_of
 from imfcast.pipeline.plan import Plan, last_day
 from imfcast.pipeline.runner import Node, Runner
@@ -31,8 +30,6 @@ def walk_backtest(
     runner: Runner, plans: Sequence[Plan], seed: int
 ) -> Iterator[tuple[graph.Fit, pd.DataFrame]]:
     """Each fold and its table, in which a model with another seed than the first is named "seed 1: lstm"."""
-    if warning := estimate(plans, runner.workers):
-        runner.warn(warning)
     seeds = (plan.recipe.seed for plan in plans for _ in plan.folds)
     for own, fit in zip(seeds, graph.walk(runner, plans), strict=True):
         table = fit.table.result()

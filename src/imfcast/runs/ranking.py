@@ -16,7 +16,6 @@ from imfcast.evaluation.ranking import daily_scores, score_grids, summarised, wi
 from imfcast.panel.market import Market
 from imfcast.pipeline import graph
 from imfcast.pipeline import ranking as plans
-from imfcast.pipeline.backtesting import estimate
 from imfcast.pipeline.ranking import RankingPlan
 from imfcast.pipeline.ranking_ablation import ablated_plans, ablation
 from imfcast.pipeline.runner import Node, Runner, progress
@@ -92,8 +91,6 @@ def plan_walk(market: Market, settings: Settings) -> list[RankingPlan]:
 def walk(runner: Runner, planned: list[RankingPlan], settings: Settings) -> Walk:
     lacking = ablated_plans(planned[0]) if settings.backtest.ablate else {}
     everything, count = [*planned, *lacking.values()], len(planned[0].folds)
-    if warning := estimate(everything, runner.workers):
-        runner.warn(warning)
     ends = [fit.table for fit in graph.walk(runner, everything)]
     lists = [
         plans.listed(end.result(), fold)
