@@ -16,7 +16,7 @@ from imfcast.reports.digest import message
 from imfcast.servers.prefect_calls import send_to_block, take_token, try_again
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
-from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
+from imfcast.tasks.context import FLOW_OPTIONS, start_run
 from imfcast.tasks.saving import save_evening
 
 
@@ -59,7 +59,7 @@ def work_evening(settings: Settings, clock: Callable[[], datetime]) -> Evening:
             work.publish()
         with work.evening.set_aside("The report"):
             if history := work.unreported():
-                last_task(work.run, save_evening, work, history, after=work.publisher.ends)
+                save_evening(work, history)  # in no task: the server records the last ones meanwhile
             work.expire()
         compose = partial(message, project=settings.project, language=resolve_language(settings.language))
         evening = work.finish(compose, partial(send_to_block, settings.daily.notify_block))

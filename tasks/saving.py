@@ -13,6 +13,7 @@ from imfcast.evaluation.ranking import KEYS, ranking_file
 from imfcast.evaluation.verdict import ranking_verdict
 from imfcast.operations.daily_run import DailyRun
 from imfcast.operations.live_scores import History
+from imfcast.pipeline.runner import progress
 from imfcast.reports.digest import digest_frame, latest_chart
 from imfcast.reports.ranking import ranking_backtest_page, ranking_page
 from imfcast.reports.report import Report
@@ -145,9 +146,10 @@ def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
     return show_run(run, result.best, chart, run_id)
 
 
-def save_evening(run: Run, work: DailyRun, history: History) -> None:
-    language = reports.resolve_language(run.settings.language)
+def save_evening(work: DailyRun, history: History) -> None:
+    progress.info("Writing the report, and logging to MLflow")
+    language = reports.resolve_language(work.run.settings.language)
     work.report(history, reports.history_page(history, language))
     chart = latest_chart(history, language) if len(history.latest) else None
     notes = [spoken(note, language) for note in (*history.digest.attention, *history.notices)]
-    show_run(run, digest_frame(history.digest, language), chart, work.evening.mlflow_run, notes)
+    show_run(work.run, digest_frame(history.digest, language), chart, work.evening.mlflow_run, notes)

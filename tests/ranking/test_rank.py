@@ -175,5 +175,5 @@ def test_a_long_walk_gives_its_estimate_before_the_first_fit(market, monkeypatch
         warnings.catch_warnings(),
         pytest.raises(imfcast.ImfcastWarning, match=r"50 fits.* \d+ min on 2 core"),
     ):
-        warnings.filterwarnings("error", "This backtest")
+        warnings.filterwarnings("error", "This makes")
         imfcast.rank(market, test_start=DAYS[150], settings=often)

@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that --help answers at once."""
 
+import gc
 import os
 import sys
 import traceback
@@ -13,6 +14,7 @@ def main() -> None:
     """Exit 0: done. 2: the user's input. 130: interrupted. 1: anything else."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]  # a GBK console lacks some characters
+    gc.set_threshold(50_000)  # at the usual 700, collections take a quarter of each import's time
     code = _run()
     try:
         sys.stdout.flush()

@@ -56,11 +56,9 @@ def backtest(
     market = {"universe": universe, "bars": bars, "train_on": train_on and train_on.split(",")}
     if any(market.values()) or (not series and rank.has_only_a_universe(config_or_default(config), pairs)):
         return rank.backtest_universe(config, flags | market, pairs, out, as_json)
-    config = config if series else config_or_default(config)
     settings = read_settings("backtest", config, flags, pairs, out, defaults={"horizon": 1})
     running.check_early(settings, backtest_models(settings), settings.last_backtest_day, plan_backtest)
-    trains = any(settings.recipe(model).networks for model in backtest_models(settings))
-    result, saved = running.run_flow("backtest.backtest", settings, trains=trains)
+    result, saved = running.run_flow("backtest.backtest", settings)
     if not as_json:
         views.say_backtest(result)
     terminal.deliver(result.table, out, as_json, saved, result.notices)

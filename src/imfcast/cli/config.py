@@ -16,7 +16,6 @@ from imfcast.workspace.outputs import TABLE_SUFFIXES, require_writable
 
 
 def config_or_default(config: Path | None) -> Path | None:
-    """For daily, serve, history and any command given no series: --config, or else the workspace's."""
     return config or (open_workspace().config if open_workspace().config.is_file() else None)
 
 
@@ -28,7 +27,9 @@ def read_settings(
     out: Path | None = None,
     defaults: dict[str, Any] | None = None,
 ) -> Settings:
-    """As `load_settings`, for a command that is to write `out`."""
+    """As `load_settings`, for a command that is to write `out`. Given no series, it reads the workspace's config."""
+    if command != "reproduce" and not (flags.get("watchlist") or flags.get("universe")):
+        config = config_or_default(config)
     settings = load_settings(config, flags, pairs or (), defaults)
     given = [pair.partition("=")[0].strip() for pair in pairs or ()]
     require_used(command, [*given, *(key for key, value in flags.items() if value is not None)], settings)

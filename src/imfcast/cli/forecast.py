@@ -31,7 +31,7 @@ def forecast(
 ) -> None:
     """Forecast the next trading days (5 by default), with intervals."""
     from imfcast.cli import running, terminal, views
-    from imfcast.cli.config import config_or_default, read_settings
+    from imfcast.cli.config import read_settings
     from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
     from imfcast.reports.risk import book_section
@@ -41,7 +41,6 @@ def forecast(
         "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
         "morning": morning or None, "touch": touch or None,
     }  # fmt: skip
-    config = config if series else config_or_default(config)
     settings = read_settings("forecast", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_forecast)
     forecasts, saved = running.run_flow("forecast.forecast", settings)

@@ -89,13 +89,12 @@ def _checked_settings(
     """Whatever is wrong with the paths or the members is said before a server starts."""
     from datetime import datetime
 
-    from imfcast.cli.config import config_or_default, read_settings
+    from imfcast.cli.config import read_settings
     from imfcast.data.market.reading import MarketReader
     from imfcast.runs.market import require_universe
     from imfcast.settings.ranking_keys import ranking_key, ranking_pairs
 
     given = {ranking_key(key): value for key, value in flags.items() if value is not None}
-    config = config if flags.get("universe") else config_or_default(config)
     settings = read_settings(command, config, given, ranking_pairs(pairs), out)
     reader = MarketReader(settings.bars, settings.data, datetime.now().astimezone())
     for spec in (require_universe(settings), *settings.train_on):

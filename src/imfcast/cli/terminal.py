@@ -5,14 +5,17 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import fill, wrap
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich.cells import cell_len
 
 from imfcast.operations.record import as_text
-from imfcast.reports.blocks import Table
-from imfcast.results import Saved
 from imfcast.workspace.outputs import write_table
+
+if TYPE_CHECKING:
+    from imfcast.reports.blocks import Table
+    from imfcast.results import Saved
 
 _IN_GBK = str.maketrans({"–": "-", "²": "2"})
 
@@ -27,7 +30,7 @@ def say_prose(text: object) -> None:
     say(f"\n{fill(str(text), 110)}")
 
 
-def say_table(table: Table) -> None:
+def say_table(table: "Table") -> None:
     """In aligned columns. A heading that is much wider than its cells takes more lines."""
     columns = []
     for at, heading in enumerate(map(str, table.header)):
@@ -66,7 +69,7 @@ def deliver(
     table: pd.DataFrame,
     out: Path | None,
     as_json: bool,
-    saved: Saved | None = None,
+    saved: "Saved | None" = None,
     notices: Iterable[object] = (),
 ) -> None:
     """How a command ends: its notes, its table if that was asked for, and where its files are."""

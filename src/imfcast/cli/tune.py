@@ -30,7 +30,7 @@ def tune(
 ) -> None:
     """Search each component's hyperparameters on validation days, and write a file for --config."""
     from imfcast.cli import running, terminal
-    from imfcast.cli.config import config_or_default, read_settings
+    from imfcast.cli.config import read_settings
     from imfcast.reports.tuning import best_table
     from imfcast.runs.tuning import plan_tuning
     from imfcast.settings.loading import to_toml
@@ -40,7 +40,6 @@ def tune(
         "watchlist": series or None, "tune.end": end, "tune.trials": trials, "horizon": horizon, "target": target,
         "model": model, "pooled": pooled or None, "data.symbol": symbol, "experiment": experiment, "name": name,
     }  # fmt: skip
-    config = config if series else config_or_default(config)
     settings = read_settings("tune", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_tuning)
     result, saved = running.run_flow("tune.tune", settings, trains=True)

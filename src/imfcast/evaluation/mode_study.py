@@ -1,10 +1,10 @@
 """A series' components for a person to study: their periods and sizes, and how the latest get revised."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from imfcast.arrays import Floats
 from imfcast.data.instrument import Instrument, adjusted
@@ -44,6 +44,8 @@ class Study:
 
 
 def study_of(series: Instrument, settings: DecompositionSettings, method: str = "iceemdan") -> Study:
+    from numba import njit
+
     if len(series.bars) < MIN_BARS:
         raise DataError(
             f"{series.symbol} has {len(series.bars)} bars in that period, and a decomposition needs {MIN_BARS}. "
@@ -55,7 +57,7 @@ def study_of(series: Instrument, settings: DecompositionSettings, method: str = 
     variances = modes.var()
     periods = [*map(mean_period, rows[:-1]), np.nan]
     summary = pd.DataFrame({"period": periods, "variance_share": variances / (variances.sum() or 1.0)})
-    summary["sample_entropy"] = [sample_entropy(row) for row in rows]
+    summary["sample_entropy"] = list(map(njit(cache=True)(sample_entropy), rows))
     return Study(series, close, modes, summary, revisions_of(close, settings, method), method)
 
 
@@ -77,12 +79,14 @@ def sample_entropy(mode: Floats, length: int = 2, tolerance: float = 0.2) -> flo
     It is minus the log of the chance that two stretches of `length` days which stay within `tolerance` standard
     deviations of each other do so for one more day.
     """
-    from scipy.spatial import KDTree
-
-    stretches = sliding_window_view(mode, length + 1)
-    trees = (KDTree(stretches[:, :days]) for days in (length, length + 1))
-    shorter, longer = (tree.count_neighbors(tree, tolerance * mode.std(), np.inf) - tree.n for tree in trees)
-    return float(np.log(shorter / longer)) if longer else np.nan
+    reach, shorter, longer = tolerance * mode.std(), 0, 0
+    for lag in range(1, len(mode) - length):
+        run = 0  # of days within reach of those `lag` later
+        for day in range(len(mode) - lag):
+            shorter += run >= length
+            run = (run + 1) * (abs(mode[day] - mode[day + lag]) <= reach)
+            longer += run > length
+    return math.log(shorter / longer) if longer else np.nan
 
 
 def mean_period(mode: Floats) -> float:

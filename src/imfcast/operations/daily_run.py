@@ -168,7 +168,7 @@ class DailyRun:
     def _notify(self, compose: Composer, also_send: Callable[[str, str], None]) -> None:
         """Each forecast is sent once, a failure once a day, and a silent feed once a session."""
         record, evening = self.record, self.evening
-        fresh = set(record.after(int(record.recall("notified") or 0))["symbol"])
+        fresh = set(record.symbols(after=int(record.recall("notified") or 0)))
         silent = {symbol: behind for symbol, behind in evening.behind.items() if behind > 1}
         trouble = (
             f"{self.run.now:%Y-%m-%d} {list(evening.failures)} {silent}" if evening.failures else str(silent)

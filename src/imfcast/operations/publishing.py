@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import pandas as pd
@@ -16,7 +16,7 @@ from imfcast.operations.versions import Versions
 from imfcast.operations.watchlist import Due
 from imfcast.pipeline import graph
 from imfcast.pipeline.plan import Plan
-from imfcast.pipeline.runner import Node, progress
+from imfcast.pipeline.runner import Node
 from imfcast.runs.run import Run
 from imfcast.runs.stage_tables import StageTables
 from imfcast.tracking.model_files import stored_model
@@ -49,19 +49,16 @@ class Publisher:
     versions: Versions
     clock: Callable[[], datetime]
     tables: StageTables
-    ends: list[Node[pd.DataFrame]] = field(default_factory=list)  # the last stage of each published forecast
 
     def publish(self, work: Sequence[Due]) -> None:
         """The plans' stages overlap, and each is published as it ends, so an interrupted evening keeps those."""
-        for done, job in enumerate(graph.ahead(self.run.runner, self._submit(work)), 1):
+        for job in graph.ahead(self.run.runner, self._submit(work), len(work), "models"):
             # A failure of the disk or the cluster is nobody's in particular.
             with self.evening.set_aside(_subject(job.due.plan), but=(ServiceError, OSError)):
                 if isinstance(job, _Retraining):
                     self._promote(job)
                 else:
                     self._serve(job)
-            if done * 10 // len(work) > (done - 1) * 10 // len(work):
-                progress.info("%d of %d models done", done, len(work))
 
     def _submit(self, work: Sequence[Due]) -> Iterator[_Serving | _Retraining]:
         runner, whole = self.run.runner, not self.evening.failures
@@ -92,7 +89,6 @@ class Publisher:
         tables = [(series, table[table["symbol"] == series.symbol]) for series in due.series]
         provenance.enter(self.record, due.plan, version, tables, self.clock())
         self.tables.add(job.prepared.panel, version.model, table)
-        self.ends.append(job.table)
         self.evening.notices += [notice for series in due.series for notice in series.notices]
         self.evening.notices += champion.partial_pool_notices(version, due.plan)
 

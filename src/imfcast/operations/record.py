@@ -115,8 +115,10 @@ class Record:
     def rows(self, symbol: str | None = None) -> pd.DataFrame:
         return self._forecasts("TRUE") if symbol is None else self._forecasts("symbol = ?", symbol)
 
-    def symbols(self) -> list[str]:
-        return [symbol for (symbol,) in self.fetch("SELECT DISTINCT symbol FROM forecasts ORDER BY symbol")]
+    def symbols(self, after: int = 0) -> list[str]:
+        """Those with a row beyond the first `after`."""
+        query = "SELECT DISTINCT symbol FROM forecasts WHERE rowid > ?"
+        return sorted(symbol for (symbol,) in self.fetch(query, after))
 
     def recent(self) -> pd.DataFrame:
         """Each symbol's rows from its last month of origins."""

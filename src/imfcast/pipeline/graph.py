@@ -8,6 +8,7 @@ ingest -+-> features -> pca ---------------+-> train imf1    -+
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -137,15 +138,16 @@ def fits_of(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
             yield fit(runner, shared[-1], fold)
 
 
-def ahead(runner: Runner, items: Iterable[T]) -> Iterator[T]:
+def ahead(runner: Runner, items: Iterable[T], total: int, noun: str) -> Iterator[T]:
     """The items in order. Enough later ones are submitted to keep the workers busy, and few to bound memory."""
-    waiting: deque[T] = deque()
-    for item in items:
-        waiting.append(item)
-        if len(waiting) > 2 * runner.workers:
-            yield waiting.popleft()
+    items = iter(items)
+    waiting, done = deque(islice(items, 2 * runner.workers)), 0
     while waiting:
+        waiting.extend(islice(items, 1))
         yield waiting.popleft()
+        done += 1
+        if total > 1 and done * 10 // total > (done - 1) * 10 // total:
+            progress.info("%d of %d %s done", done, total, noun)
 
 
 def walk(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
@@ -153,8 +155,6 @@ def walk(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
     if warning := estimate(plans, runner.workers):
         runner.warn(warning)
     total = sum(len(plan.folds) for plan in plans)
-    for done, found in enumerate(ahead(runner, fits_of(runner, plans)), 1):
+    for found in ahead(runner, fits_of(runner, plans), total, "fits"):
         found.table.result()
-        if total > 1 and done * 10 // total > (done - 1) * 10 // total:
-            progress.info("%d of %d fits done", done, total)
         yield found

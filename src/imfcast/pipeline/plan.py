@@ -68,11 +68,8 @@ class Plan:
 
     @property
     def seconds(self) -> float:
-        return (
-            len(self.folds)
-            * len(self.pool)
-            * (_SECONDS_A_FIT + _SECONDS_A_NETWORK * len(self.recipe.networks))
-        )
+        a_fit = _SECONDS_A_FIT + _SECONDS_A_NETWORK * len(self.recipe.networks)
+        return len(self.folds) * len(self.pool) * a_fit
 
     def start(self, series: Instrument) -> int:
         """The first bar that any fold reads."""

@@ -168,7 +168,7 @@ class _View:
 
 
 def _shown(rows: pd.DataFrame) -> pd.DataFrame:
-    return withholding(rows, rows["withheld"]) if "withheld" in rows else rows
+    return withholding(rows, rows["withheld"]) if "withheld" in rows and rows["withheld"].any() else rows
 
 
 def _others(history: History) -> list[Block]:

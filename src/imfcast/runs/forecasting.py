@@ -52,7 +52,7 @@ def forecast_all(
     """`done` are the plans' fits, where those have been made."""
     fits = zip(plans, done or graph.fits_of(runner, plans), strict=True)
     submitted = ((plan, fit, graph.score_held_out(runner, fit), _draw(runner, plan)) for plan, fit in fits)
-    for plan, fit, scored, drawn in graph.ahead(runner, submitted):
+    for plan, fit, scored, drawn in graph.ahead(runner, submitted, len(plans), "forecasts"):
         model, table, scores = fit.fitted.result(), fit.table.result(), scored.result()
         tables.add(fit.prepared.panel, model, table)
         by_symbol = dict(iter(table.groupby("symbol")))
