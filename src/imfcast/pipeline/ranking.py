@@ -144,17 +144,17 @@ def plan_rankings(market: Market, settings: Settings, folds: Sequence[Fold]) -> 
             plan = RankingPlan(
                 f"{model} seed {recipe.seed}" if extra else model, recipe, market, tuple(folds)
             )
-            if plan.model.jobs:
-                require_history(market, recipe, folds[0].cutoff)
+            require_history(plan)
             if plan.model.jobs or not extra:
                 plans.append(plan)
     return plans
 
 
-def require_history(market: Market, recipe: RankingRecipe, cutoff: date) -> None:
+def require_history(plan: RankingPlan) -> None:
+    market, recipe, cutoff = plan.market, plan.recipe, plan.folds[0].cutoff
     known = market.known_on(cutoff)
     count = int(((known.trained & known.panel.traded)[-recipe.origins :].sum(axis=1) >= MIN_SYMBOLS).sum())
-    if count < MIN_TRAINING_DAYS:
+    if plan.model.jobs and count < MIN_TRAINING_DAYS:
         raise DataError(
             f"{market.name} has {count} days to train on by {cutoff}, and {recipe.model} needs "
             f"{MIN_TRAINING_DAYS}, each with {MIN_SYMBOLS} members. Start later, give longer bars or earlier "

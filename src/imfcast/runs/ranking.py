@@ -31,8 +31,7 @@ def fit_tonight(runner: Runner, market: Market, settings: Settings) -> graph.Fit
     """A fit on the market's last evening. Its `fitted` is the future of a Ranker."""
     fold, recipe = plans.evening_of(market), plans.recipe_of(settings)
     plan = RankingPlan(recipe.model, recipe, market, (fold,))
-    if plan.model.jobs:
-        plans.require_history(market, recipe, fold.cutoff)
+    plans.require_history(plan)
     return graph.fit(runner, graph.prepare(runner, plan), fold)
 
 
