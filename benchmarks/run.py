@@ -22,6 +22,7 @@ from launching import MARKET, ROOT
 PARTS = {
     "decomposition": "decomposition.measure",
     "commands": "commands.measure",
+    "interfaces": "interfaces.measure",
     "scaling": "scaling.measure",
     "evening": "evening.measure",
     "accuracy": "accuracy.measure",

@@ -29,7 +29,9 @@ def commands(page):
 
 def test_both_readmes_give_the_same_commands_and_output():
     assert commands("README.md") == commands("README.zh.md")
-    assert blocks("README.md", "(?:bash|bat|text)") == blocks("README.zh.md", "(?:bash|bat|text)")
+    assert blocks("README.md", "(?:bash|bat|python|text)") == blocks(
+        "README.zh.md", "(?:bash|bat|python|text)"
+    )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses make")
