@@ -71,3 +71,8 @@ def test_a_note_about_several_files_is_said_once(capsys):
         "Note: a.csv has no factors. The same goes for b.csv, c.csv.",
         "Note: a.csv: 2 rows were dropped.",
     ]
+
+
+def test_a_path_is_printed_as_it_is(capsys):
+    say("Report: /data/2024–2025/m²/report.html")
+    assert capsys.readouterr().out == "Report: /data/2024–2025/m²/report.html\n"

@@ -23,7 +23,7 @@ _IN_GBK = str.maketrans({"–": "-", "²": "2"})
 def say(text: str = "", aside: bool = False) -> None:
     """Print to stdout, or `aside` to stderr. A name from a file cannot smuggle in an escape sequence."""
     shown = "".join(c if c == "\n" or unicodedata.category(c) != "Cc" else "?" for c in text)
-    print(shown.translate(_IN_GBK), file=sys.stderr if aside else sys.stdout)
+    print(shown, file=sys.stderr if aside else sys.stdout)
 
 
 def say_prose(text: object) -> None:
@@ -49,7 +49,7 @@ def say_table(table: "Table") -> None:
     height = max(len(column) for _, column in columns)
     lines = zip(*([" " * width] * (height - len(column)) + column for width, column in columns), strict=True)
     title = [str(table.title)] if table.title else []
-    say("\n".join(["", *title, *("  ".join(line).rstrip() for line in lines)]))
+    say("\n".join(["", *title, *("  ".join(line).rstrip() for line in lines)]).translate(_IN_GBK))
     if table.caption:
         say(fill(str(table.caption), 110))
 
