@@ -1,7 +1,7 @@
 """Seconds of each command and each Python call, on a small input and on a large one.
 
 Small is one stock's last 600 bars, and 40 of the CSI 500's members over three years. Large is six stocks' whole
-histories, and the CSI 500 over nine years. No default was chosen on the CSI 500's members.
+histories, and the CSI 500 over nine years.
 """
 
 import time

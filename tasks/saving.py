@@ -132,8 +132,7 @@ def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Sav
     firsts = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
     for run_id in firsts.values():
         run.store.client.log_artifacts(run_id, str(run.folder))
-    leak_free = firsts[False]
-    return show_run(run, result.scores, chart, leak_free, (*result.modifications, *result.notices))
+    return show_run(run, result.scores, chart, firsts[False], (*result.modifications, *result.notices))
 
 
 def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:

@@ -27,8 +27,9 @@ def best_table(result: Tuning) -> Table:
 
 
 def tuning_page(result: Tuning, language: Language) -> Report:
-    page = Page(Notice("Tuning", "调参"), result.settings.model, [best_table(result), _chart(result)])
-    return html_of(page, language, [], _chart(result))
+    chart = _chart(result)
+    page = Page(Notice("Tuning", "调参"), result.settings.model, [best_table(result), chart])
+    return html_of(page, language, [], chart)
 
 
 def _chart(result: Tuning) -> Chart:
