@@ -9,8 +9,7 @@ from pathlib import Path
 
 from synthetic import QUICK_FLAGS, cyclical, random_walk
 
-from imfcast.servers.environment import configure
-from imfcast.servers.prefect_server import prefect_session
+from imfcast.servers.prefect_server import PrefectSession
 from imfcast.settings.loading import load_settings
 from imfcast.tracking.store import Store
 from imfcast.workspace.home import open_workspace
@@ -33,8 +32,8 @@ def main(folder):
         "reproduce.seeds=1",
     ]
     paper += ["reproduce.epochs=1", "reproduce.start=2018-01-02", "reproduce.end=2022-12-30"]
-    configure(open_workspace())
-    with prefect_session(open_workspace(), "imfcast.flows.forecast", trains=True, few_tasks=False):
+    with PrefectSession(few_tasks=False) as session:
+        session.flows("forecast")
         from prefect.client.orchestration import get_client
 
         from imfcast.flows.backtest import backtest

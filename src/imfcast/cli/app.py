@@ -49,7 +49,12 @@ def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
     """The command with one more option, which takes effect before its settings are read."""
 
     @wraps(command)
-    def run(plugin_files: list[Path] | None, **arguments: Any) -> None:
+    def run(context: typer.Context, plugin_files: list[Path] | None, **arguments: Any) -> None:
+        if command in (forecast, rank, backtest, reproduce, tune, daily):
+            from imfcast.cli.running import PrefectSession, session
+
+            session.set(context.with_resource(PrefectSession(few_tasks=command is forecast)))
+            session.get().start_early()
         if plugin_files:
             from imfcast.registry import add_plugin_files
 
@@ -57,7 +62,8 @@ def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
         command(**arguments)
 
     option = Parameter("plugin_files", Parameter.KEYWORD_ONLY, default=None, annotation=options.Plugin)
-    run.__signature__ = Signature([*signature(command).parameters.values(), option])  # type: ignore[attr-defined]
+    context = Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    run.__signature__ = Signature([*signature(command).parameters.values(), option, context])  # type: ignore[attr-defined]
     return run
 
 

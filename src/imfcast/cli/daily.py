@@ -31,7 +31,7 @@ def daily(
         is_asked = any(pair.partition("=")[0].strip() == "morning" for pair in pairs)
         parameters["morning"] = settings.morning and is_asked
         try:
-            evening = running.run_flow("daily.daily", trains=bool(settings.recipe().networks), **parameters)
+            evening = running.run_flow("daily.daily", **parameters)
         except EveningError as error:
             evening = error.evening
     from imfcast.cli import views  # only now, so that the server starts sooner

@@ -37,7 +37,7 @@ def reproduce(
     chosen = paper_of(settings)
     source = settings.model_copy(update={"watchlist": (settings.reproduce.series or chosen.symbol,)})
     running.check_early(source, [], chosen.end, lambda pool, *_: study_period(pool, chosen))
-    result, saved = running.run_flow("reproduce.reproduce", settings, trains=True)
+    result, saved = running.run_flow("reproduce.reproduce", settings)
     if not as_json:
         views.say_reproduction(result)
     terminal.deliver(result.predictions, out, as_json, saved, (*result.modifications, *result.notices))

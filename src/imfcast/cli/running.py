@@ -7,30 +7,30 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from datetime import date, datetime
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from imfcast.data.instrument import Instrument
-from imfcast.data.load import expand, load
-from imfcast.data.symbols import is_code
 from imfcast.errors import SettingsError
-from imfcast.pipeline.plan import Exogenous, read_exogenous
-from imfcast.pipeline.runner import progress
-from imfcast.servers.environment import configure
-from imfcast.servers.prefect_server import prefect_session
-from imfcast.settings.run import Settings
+from imfcast.servers.prefect_server import PrefectSession
 from imfcast.workspace.home import open_workspace
+
+if TYPE_CHECKING:
+    from imfcast.settings.run import Settings
+
+session: ContextVar[PrefectSession] = ContextVar("session")
 
 
 def check_early(
-    settings: Settings,
-    models: Sequence[str],
-    as_of: date | None,
-    plan: Callable[[list[Instrument], Settings, Exogenous], object],
+    settings: "Settings", models: Sequence[str], as_of: date | None, plan: Callable[..., object]
 ) -> None:
     """Raise whatever is wrong with the input, as far as that is known without a server or a data source."""
+    from imfcast.data.load import expand, load
+    from imfcast.data.symbols import is_code
+    from imfcast.pipeline.plan import read_exogenous
+
     specs = expand(settings.watchlist, settings.data)
     if not specs:
         raise SettingsError("No series was given. Name one, such as sample:sp500, or set the watchlist.")
@@ -50,17 +50,15 @@ def check_early(
         plan(pool, settings, read_exogenous(settings, models, read_extra))
 
 
-def run_flow(name: str, *arguments: object, trains: bool = False, **options: object) -> Any:
-    """The result of a flow, given as MODULE.FUNCTION under imfcast.flows. `trains`: it is sure to need torch."""
+def run_flow(name: str, *arguments: object, **options: object) -> Any:
+    """The result of a flow, given as MODULE.FUNCTION under imfcast.flows."""
     exit_soon_after_ctrl_c()
-    workspace, (module, function) = open_workspace(), name.split(".")
-    configure(workspace)
+    module, function = name.split(".")
     print("Starting Prefect", file=sys.stderr)
-    with prefect_session(
-        workspace, f"imfcast.flows.{module}", trains, few_tasks=function == "forecast"
-    ) as flows:
-        progress.addHandler(logging.StreamHandler(sys.stderr))
-        return getattr(flows, function)(*arguments, **options)
+    with session.get() as prefect:
+        flow = getattr(prefect.flows(module), function)
+        logging.getLogger("imfcast.progress").addHandler(logging.StreamHandler(sys.stderr))
+        return flow(*arguments, **options)
 
 
 def exit_soon_after_ctrl_c(grace_seconds: float = 10) -> None:

@@ -42,7 +42,7 @@ def tune(
     }  # fmt: skip
     settings = read_settings("tune", config, flags, pairs, out)
     running.check_early(settings, [settings.model], settings.as_of, plan_tuning)
-    result, saved = running.run_flow("tune.tune", settings, trains=True)
+    result, saved = running.run_flow("tune.tune", settings)
     terminal.say_table(best_table(result))
     if out is not None:
         write_text(to_toml(result.settings, only_changes=True), out)

@@ -14,27 +14,32 @@ from filelock import FileLock
 from imfcast.errors import ServiceError
 from imfcast.workspace.files import atomic
 
+_STAMP = "schema-version.txt"
 _ROOM = 5_000_000  # bytes; with less, the server would start and then fail in the middle of the run
+
+
+def made_by(database: Path) -> str | None:
+    """The version of Prefect whose schema it has. Empty while it is being made: one cut short holds nothing."""
+    stamp = database.with_name(_STAMP)
+    return stamp.read_text(errors="replace") if stamp.exists() else None
 
 
 @contextmanager
 def prepared(database: Path) -> Iterator[bool]:
     """Yields whether the server has to make or migrate the database. The block ends once the server answers."""
-    folder, stamp = database.parent, database.with_name("schema-version.txt")
+    folder, stamp = database.parent, database.with_name(_STAMP)
     if shutil.disk_usage(folder).free < _ROOM:
         raise OSError(errno.ENOSPC, "No space left", str(database))
     with ExitStack() as alone:
         # Two servers that create or migrate one database at the same time both fail.
         alone.enter_context(FileLock(folder / "create.lock"))
-        made_by = stamp.read_text(errors="replace") if stamp.exists() else None
-        if database.exists() and made_by != "" and (damage := _damage(database)):
+        if database.exists() and made_by(database) != "" and (damage := _damage(database)):
             _set_aside(database, damage)
-        if not database.exists() or made_by == "":
-            # Says that it is being made: one that was cut short holds nothing.
-            stamp.write_text(made_by := "")
+        if not database.exists() or made_by(database) == "":
+            stamp.write_text("")
             for leftover in folder.glob(f"{database.name}*"):
                 leftover.unlink()
-        if made_by == version("prefect"):
+        if made_by(database) == version("prefect"):
             alone.close()
             yield False
         else:

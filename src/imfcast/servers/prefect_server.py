@@ -5,6 +5,8 @@ import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,52 +14,57 @@ from typing import Any
 from imfcast.errors import ServiceError
 from imfcast.servers.access import USER, is_same_server, password_of, served, token_of
 from imfcast.servers.child_server import child_server
-from imfcast.servers.prefect_database import prepared
-from imfcast.workspace.home import Workspace
+from imfcast.servers.environment import configure
+from imfcast.servers.prefect_database import made_by, prepared
+from imfcast.workspace.home import Workspace, open_workspace
 
 # How many events the server records together; a task has three. A large batch halves its work, but the last one waits
 # for the next whole second. That is a long time for a forecast, which has few tasks.
 _AT_ONCE, _MANY_TASKS = 1, 300
 
 
-@contextmanager
-def prefect_session(
-    workspace: Workspace, flow_module: str, trains: bool, few_tasks: bool
-) -> Iterator[ModuleType]:
-    """Point Prefect at the user's server, or `imfcast serve`'s, or a temporary one that starts during the import."""
-    with ExitStack() as exits:
+class PrefectSession(ExitStack):
+    """One command's use of the user's server, or of `imfcast serve`'s, or of a temporary one."""
+
+    def __init__(self, few_tasks: bool) -> None:
+        super().__init__()
+        self._batch = _AT_ONCE if few_tasks else _MANY_TASKS
+
+    def start_early(self) -> None:
+        """The server takes seconds to start, in which the input is checked. Bad input must not cut a migration short."""
+        with suppress(Exception):  # `flows` meets the same trouble, and reports it
+            if made_by(open_workspace().prefect_database) == version("prefect"):
+                _ = self._server
+
+    @cached_property
+    def _server(self) -> tuple[str, str | None, Callable[[], None] | None]:
+        configure(workspace := open_workspace())
         running = served(workspace)
-        url, wait = users_api_url() or running.prefect_api, None
-        if url is None:
-            url, wait = exits.enter_context(
-                local_server(workspace, batch=_AT_ONCE if few_tasks else _MANY_TASKS)
-            )
-            token: str | None = token_of(password_of(workspace))
-        else:
-            token = running.token if is_same_server(url, running.prefect_api) else None
+        if url := users_api_url() or running.prefect_api:
+            return url, running.token if is_same_server(url, running.prefect_api) else None, None
+        url, wait = self.enter_context(local_server(workspace, batch=self._batch))
+        return url, token_of(password_of(workspace)), wait
+
+    def flows(self, module: str) -> ModuleType:
+        """The module under imfcast.flows, once Prefect is pointed at the server."""
+        url, token, wait = self._server
         gc.disable()  # collections take a quarter of the imports' time, and find nothing
-        flows = importlib.import_module(flow_module)
-        if wait:
-            _warm_up(workspace, trains)
-        gc.freeze()
-        gc.enable()
+        flows = importlib.import_module(f"imfcast.flows.{module}")
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogHandler
 
-        exits.enter_context(connected(url, token, wait))
-        exits.callback(APILogHandler().flush)
-        exits.callback(EventsWorker.drain_all, 5)
-        yield flows
+        from imfcast.tracking.store import Store
 
-
-def _warm_up(workspace: Workspace, trains: bool) -> None:
-    """Load what the run will need, in the seconds that the server still takes to start."""
-    from imfcast.tracking.store import Store
-
-    with suppress(Exception):  # the run meets the same trouble, and reports it
-        Store(workspace)
-    if trains:
-        importlib.import_module("imfcast.models.training")
+        with suppress(
+            Exception
+        ):  # a new one is made while Prefect makes its own; the run reports any trouble
+            Store(open_workspace())
+        gc.freeze()
+        gc.enable()
+        self.enter_context(connected(url, token, wait))
+        self.callback(APILogHandler().flush)
+        self.callback(EventsWorker.drain_all, 5)
+        return flows
 
 
 @contextmanager
