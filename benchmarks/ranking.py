@@ -51,7 +51,7 @@ def backtest(name: str, bars: Path, train_on: list[str], dates: dict[str, Any]) 
     """The default model on one thread, with its stages stored as the command stores them. The first run is cold."""
     market, reading = timed(lambda: imfcast.read_market(bars, "csi300", train_on))
     with Runner(1, Cache(KEPT / "cache" / bars.name)) as runner:
-        (result, _), seconds = timed(lambda: evaluate(runner, market, load_settings({"backtest": dates})))
+        result, seconds = timed(lambda: evaluate(runner, market, load_settings({"backtest": dates})))
     result.table.to_parquet(KEPT / f"{name}.parquet")
     as_qlib = load_settings({"portfolio": {"rules": "qlib"}})
     return {

@@ -7,7 +7,7 @@ from imfcast.results import Backtest, Saved
 from imfcast.runs.backtesting import evaluate
 from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.run import Settings
-from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
+from imfcast.tasks.context import FLOW_OPTIONS, start_run
 from imfcast.tasks.saving import save_backtest
 
 
@@ -17,5 +17,5 @@ def backtest(settings: Settings) -> tuple[Backtest, Saved]:
     with start_run("backtest", settings) as run:
         pool, tables = run.read_series(settings.watchlist), StageTables()
         plans = plan_backtest(pool, settings, run.read_extras(backtest_models(settings)))
-        result, ends = evaluate(run.runner, plans, settings, tables)
-        return result, last_task(run, save_backtest, result, pool, tables, after=ends)
+        result = evaluate(run.runner, plans, settings, tables)
+        return result, save_backtest(run, result, pool, tables)

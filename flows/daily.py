@@ -59,7 +59,7 @@ def work_evening(settings: Settings, clock: Callable[[], datetime]) -> Evening:
             work.publish()
         with work.evening.set_aside("The report"):
             if history := work.unreported():
-                save_evening(work, history)  # in no task: the server records the last ones meanwhile
+                save_evening(work, history)
             work.expire()
         compose = partial(message, project=settings.project, language=resolve_language(settings.language))
         evening = work.finish(compose, partial(send_to_block, settings.daily.notify_block))

@@ -8,7 +8,7 @@ from imfcast.results import Forecast, Saved
 from imfcast.runs.forecasting import forecast_all, with_paths
 from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.run import Settings
-from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
+from imfcast.tasks.context import FLOW_OPTIONS, start_run
 from imfcast.tasks.saving import save_forecasts
 
 
@@ -21,5 +21,4 @@ def forecast(settings: Settings) -> tuple[list[Forecast], Saved]:
         plans = plan_forecast(pool, settings, run.read_extras([settings.model]))
         tables = StageTables()
         fits = with_paths(list(forecast_all(run.runner, plans, tables)), settings)
-        saved = last_task(run, save_forecasts, fits, tables, after=[end for fit in fits for end in fit.ends])
-        return [found for fit in fits for found in fit.forecasts], saved
+        return [found for fit in fits for found in fit.forecasts], save_forecasts(run, fits, tables)

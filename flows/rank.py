@@ -7,7 +7,7 @@ from imfcast.results import Ranking, RankingBacktest, Saved
 from imfcast.runs.market import read_market
 from imfcast.runs.ranking import described, evaluate, fit_tonight, stage_tables
 from imfcast.settings.run import Settings
-from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
+from imfcast.tasks.context import FLOW_OPTIONS, start_run
 from imfcast.tasks.saving import save_ranking, save_ranking_backtest
 
 
@@ -19,12 +19,12 @@ def rank(settings: Settings) -> tuple[Ranking, Saved]:
         fit = fit_tonight(run.runner, market, settings)
         table = joined([listed(fit.table.result(), fit.fold)], market)
         result = described(market, fit.fitted.result(), table, None if settings.as_of else run.now)
-        return result, last_task(run, save_ranking, result, stage_tables(fit), after=[fit.table])
+        return result, save_ranking(run, result, stage_tables(fit))
 
 
 @flow(name="imfcast-backtest-universe", **FLOW_OPTIONS)
 def backtest_universe(settings: Settings) -> tuple[RankingBacktest, Saved]:
     """Rank an index's members on every evening of the past, score the lists, and trade them."""
     with start_run("backtest", settings) as run:
-        result, ends = evaluate(run.runner, read_market(run), settings)
-        return result, last_task(run, save_ranking_backtest, result, after=ends)
+        result = evaluate(run.runner, read_market(run), settings)
+        return result, save_ranking_backtest(run, result)

@@ -6,7 +6,7 @@ from imfcast.papers.catalogue import paper_of, study_period
 from imfcast.results import Reproduction, Saved
 from imfcast.runs.reproduction import reproduction_of
 from imfcast.settings.run import Settings
-from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
+from imfcast.tasks.context import FLOW_OPTIONS, start_run
 from imfcast.tasks.saving import save_reproduction
 
 
@@ -17,4 +17,4 @@ def reproduce(settings: Settings) -> tuple[Reproduction, Saved]:
     with start_run("reproduce", settings.model_copy(update={"as_of": paper.end})) as run:
         series = study_period(run.read_series([settings.reproduce.series or paper.symbol]), paper)
         result = reproduction_of(run.runner, series, settings)
-        return result, last_task(run, save_reproduction, result, series)
+        return result, save_reproduction(run, result, series)

@@ -5,7 +5,7 @@ from prefect import flow
 from imfcast.results import Saved, Tuning
 from imfcast.runs.tuning import plan_tuning, search
 from imfcast.settings.run import Settings
-from imfcast.tasks.context import FLOW_OPTIONS, last_task, start_run
+from imfcast.tasks.context import FLOW_OPTIONS, start_run
 from imfcast.tasks.saving import save_tuning
 
 
@@ -15,4 +15,4 @@ def tune(settings: Settings) -> tuple[Tuning, Saved]:
     with start_run("tune", settings) as run:
         plans = plan_tuning(run.read_series(settings.watchlist), settings, run.read_extras([settings.model]))
         result = search(run.runner, plans, settings)
-        return result, last_task(run, save_tuning, result, [series for plan in plans for series in plan.pool])
+        return result, save_tuning(run, result, [series for plan in plans for series in plan.pool])

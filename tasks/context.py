@@ -1,16 +1,15 @@
 """What makes a function a flow of imfcast: its options, and a `Run` whose stages are tasks."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings
 
 from imfcast.data.sources.tushare import require_own_address
-from imfcast.pipeline.runner import Keyed, Node, Stage
 from imfcast.runs.run import Run
 from imfcast.servers.access import is_same_server, served
 from imfcast.settings.loading import load_settings
@@ -21,7 +20,6 @@ from imfcast.tracking.describe import version_tags
 from imfcast.workspace.cache import Cache
 from imfcast.workspace.home import open_workspace
 
-R = TypeVar("R")
 FLOW_OPTIONS: dict[str, Any] = {"persist_result": False, "task_runner": ChosenTaskRunner()}
 
 
@@ -41,10 +39,3 @@ def start_run(command: str, settings: Settings, now: datetime | None = None) -> 
     with TaskSubmitter(workers, cache, settings.data.retry_wait, is_served) as runner:
         yield Run(command, settings, workspace, now, workspace.new_run_folder(command, now), runner, tags)
     cache.trim(settings.cache_gb * 1e9, time.time())
-
-
-def last_task(run: Run, save: Callable[..., R], *arguments: object, after: Sequence[Node[Any]] = ()) -> R:
-    """`save(run, *arguments)`, as the task in which the graph ends."""
-    stage = Stage("save", save, "Writing the report, and logging to MLflow", lookup=None, local=True)
-    inputs = [Keyed(value, None) for value in (run, *arguments)]
-    return run.runner.submit(stage, run.command, *inputs, after=after).result()

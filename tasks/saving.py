@@ -1,4 +1,7 @@
-"""Where a result goes: the run's folder, then MLflow, then the flow run's page in Prefect."""
+"""Where a result goes: the run's folder, then MLflow, then the flow run's page in Prefect.
+
+These are no tasks, so that the server records the graph's last ones meanwhile.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -33,6 +36,7 @@ from imfcast.tracking.rankings import log_ranking, log_ranking_backtest
 from imfcast.tracking.research import log_cases, log_trials
 from imfcast.workspace.outputs import REPORT, write_tables, write_text
 
+_SAVING = "Writing the report, and logging to MLflow"
 _FORECAST_SHOWN = [
     "symbol", "target", "date", "reference", "forecast", "lo95", "lo80", "hi80", "hi95", "p_up",
 ]  # fmt: skip
@@ -47,6 +51,7 @@ _SCORES_SHOWN = [*KEYS, "days", "ic", "ic_error", "rank_ic", "rank_ic_error", "n
 
 def _write(run: Run, tables: Mapping[str, pd.DataFrame], page: Callable[[Language], Report]) -> str | None:
     """The tables by their files' names, and the report. Returns its leading chart."""
+    progress.info(_SAVING)
     write_tables(tables, run.folder)
     report = page(reports.resolve_language(run.settings.language))
     write_text(report, run.folder / REPORT)
@@ -146,7 +151,7 @@ def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
 
 
 def save_evening(work: DailyRun, history: History) -> None:
-    progress.info("Writing the report, and logging to MLflow")
+    progress.info(_SAVING)
     language = reports.resolve_language(work.run.settings.language)
     work.report(history, reports.history_page(history, language))
     chart = latest_chart(history, language) if len(history.latest) else None

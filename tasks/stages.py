@@ -3,12 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 import httpx
-from prefect import State, task
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
+from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 
 from imfcast import registry
@@ -30,18 +33,17 @@ class Sealed:
 
 @dataclass(frozen=True)
 class _Call:
+    name: str
     function: Callable[..., Any]
     plugins: dict[str, registry.Plugin]  # a Dask worker may never have seen their files
 
 
-# Prefect's own cache misses changes of files and code, so the workspace's is used in its place.
-@task(cache_policy=NO_CACHE, persist_result=False)
-def run_stage(call: Sealed, inputs: list[Sealed]) -> Sealed:
+def _run_stage(call: Sealed, inputs: list[Sealed]) -> Sealed:
     registry.plugins.update(call.value.plugins)
     return Sealed(call.value.function(*(given.value for given in inputs)))
 
 
-def _stored(output: R, *_: object) -> R:
+def _stored(output: R) -> R:
     return output
 
 
@@ -49,12 +51,32 @@ def _failed_on_the_network(_task: Any, _run: Any, state: State[Any]) -> bool:
     return isinstance(state.data, ServiceError)
 
 
+@cache
+def _task_of(name: str, local: bool, retries: int, retry_wait: float) -> Task[..., Sealed]:
+    made = Task(
+        _run_stage,
+        name,
+        # As a string, the name would be read as a template, and a file's name may hold braces.
+        task_run_name=lambda parameters: parameters["call"].value.name[:200],  # type: ignore[arg-type, misc]
+        tags=[LOCAL] if local else [],
+        cache_policy=NO_CACHE,  # Prefect's own cache misses changes of files and code
+        persist_result=False,
+        retries=retries,
+        retry_delay_seconds=retry_wait,
+        retry_condition_fn=_failed_on_the_network,
+    )
+    made.__name__ = name  # type: ignore[attr-defined]  # for Dask's dashboard
+    return made
+
+
 class TaskSubmitter(Runner):
     """Runs each stage as a task on the flow's task runner. Passing the futures on draws the run's graph."""
 
-    def __init__(self, workers: int, cache: Cache, retry_wait: float, server_stays: bool) -> None:
-        super().__init__(workers, cache)
+    def __init__(self, workers: int, store: Cache, retry_wait: float, server_stays: bool) -> None:
+        super().__init__(workers, store)
         self._retry_wait, self._server_stays, self._submitted = retry_wait, server_stays, 0
+        self._shared: dict[str, PrefectFuture[Sealed]] = {}
+        self._sharing = Lock()
 
     def __exit__(self, *details: object) -> None:
         super().__exit__(*details)
@@ -65,28 +87,37 @@ class TaskSubmitter(Runner):
         progress.warning("%s", message)
 
     def execute(self, node: Node[R], inputs: Sequence[Any], after: Sequence[Node[Any]], found: R | None) -> R:
-        stage, function = node.stage, node.stage.function
-        name = f"{stage.name} {node.subject}"[:200]
-        if found is not None:
-            name, function = f"{name} (stored)", _stored
-            inputs = [found, *(x for x in inputs if isinstance(x, Node))]
-        # As a string, the name would be read as a template, and a file's name may hold braces.
-        named = run_stage.with_options(
-            name=stage.name,
-            task_run_name=lambda: name,
-            tags=[LOCAL] if stage.local else [],
-            retries=stage.retries,
-            retry_delay_seconds=self._retry_wait,
-            retry_condition_fn=_failed_on_the_network,
-        )
-        named.__name__ = stage.name  # type: ignore[attr-defined]  # for Dask's dashboard
+        name = f"{node.stage.name} {node.subject}"
+        if found is None:
+            node.task = self._submit(
+                node, f"{name} {node.when or ''}".strip(), node.stage.function, inputs, after
+            )
+            return node.task.result().value  # type: ignore[no-any-return]
+        name, after = f"{name} (stored)", [*(x for x in inputs if isinstance(x, Node)), *after]
+        if node.when is None:
+            node.task = self._submit(node, name, _stored, [found], after)
+        else:  # a task costs more than reading an output, so the stored folds of a subject show as one
+            with self._sharing:
+                if name not in self._shared:
+                    self._shared[name] = self._submit(node, name, _stored, [None], after)
+            node.task, node.shares_task = self._shared[name], True
+        node.task.wait()
+        return found
+
+    def _submit(
+        self,
+        node: Node[R],
+        name: str,
+        function: Callable[..., R],
+        inputs: Sequence[Any],
+        after: Sequence[Node[Any]],
+    ) -> PrefectFuture[Sealed]:
         self._submitted += 1
-        node.task = named.submit(  # type: ignore[call-overload]
-            Sealed(_Call(function, dict(registry.plugins))),
-            [x.task if isinstance(x, Node) else Sealed(value_of(x)) for x in inputs],
-            wait_for=[upstream.task for upstream in after],
+        return _task_of(node.stage.name, node.stage.local, node.stage.retries, self._retry_wait).submit(
+            Sealed(_Call(name, function, dict(registry.plugins))),
+            [x.task if isinstance(x, Node) and not x.shares_task else Sealed(value_of(x)) for x in inputs],
+            wait_for=[x.task for x in (*inputs, *after) if isinstance(x, Node)],
         )
-        return node.task.result().value  # type: ignore[no-any-return]
 
     def _wait_for_records(self) -> None:
         """Tasks report through a queue of events, and a temporary server that stops too soon loses what is in it."""

@@ -144,7 +144,7 @@ def test_a_pooled_backtest_keeps_more_than_six_dask_threads_busy_and_they_find_a
     trained = [node for node in nodes if node["stage"] == "train"]
     assert max(sum(o["start_time"] <= n["start_time"] < o["end_time"] for o in trained) for n in trained) > 6
     edges = {(parent["stage"], node["stage"]) for node in nodes for parent in node["parents"]}
-    assert edges >= {("ingest", "features"), ("pca", "train"), ("train", "combine"), ("predict", "save")}
+    assert edges >= {("ingest", "features"), ("pca", "train"), ("train", "combine"), ("combine", "predict")}
     pool = {path.stem: pd.read_parquet(path) for path in sorted(tmp_path.glob("?.parquet"))}
     threads = imfcast.backtest(pool, settings=load_settings(settings, {"backtest.seeds": 1}))
     pd.testing.assert_frame_equal(result.table, threads, check_exact=True)

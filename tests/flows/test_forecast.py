@@ -94,7 +94,7 @@ def test_mlflow_gets_a_parent_run_and_a_child_for_each_component(store, file):
 DIAGRAM = {
     ("ingest", "features"), ("features", "pca"), ("pca", "train"),
     ("ingest", "decompose"), ("decompose", "gather"), ("gather", "train"),
-    ("train", "combine"), ("combine", "predict"), ("predict", "save"),
+    ("train", "combine"), ("combine", "predict"),
 }  # fmt: skip
 
 
@@ -111,7 +111,7 @@ def test_prefect_draws_the_diagram_and_only_what_is_new_or_damaged_is_computed(
     table, saved = run(file)
     assert len(windows) == 1
     repeat = run(file)[1]
-    assert stages_of(repeat.mlflow_run) == {"ingest": 1, "gather": 1, "save": 1}
+    assert stages_of(repeat.mlflow_run) == {"ingest": 1, "gather": 1}
     for nodes in (graph_of(saved.mlflow_run), graph_of(repeat.mlflow_run)):
         edges = {(parent["stage"], node["stage"]) for node in nodes for parent in node["parents"]}
         assert edges >= DIAGRAM

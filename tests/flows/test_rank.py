@@ -43,7 +43,7 @@ def test_the_flow_runs_the_papers_graph_and_gives_the_list_that_python_does(
     say_ranking(result, 3)
     said = capsys.readouterr().out
     assert [symbol in said for symbol in result.table["symbol"][:4]] == [True, True, True, False]
-    assert set(stages_of(rank(settings)[1].mlflow_run)) <= {"ingest", "gather", "save"}
+    assert set(stages_of(rank(settings)[1].mlflow_run)) <= {"ingest", "gather"}
 
 
 def test_a_backtest_scores_trades_and_ablates_and_the_command_runs_it_again(

@@ -32,7 +32,7 @@ def main(folder):
         "reproduce.seeds=1",
     ]
     paper += ["reproduce.epochs=1", "reproduce.start=2018-01-02", "reproduce.end=2022-12-30"]
-    with PrefectSession(few_tasks=False) as session:
+    with PrefectSession() as session:
         session.flows("forecast")
         from prefect.client.orchestration import get_client
 

@@ -24,7 +24,7 @@ def market():
 @pytest.fixture(scope="module")
 def backtest(market):
     with Runner(1) as runner:
-        return evaluate(runner, market, SETTINGS)[0]
+        return evaluate(runner, market, SETTINGS)
 
 
 @pytest.mark.parametrize(("language", "baseline"), [("en", "lowest volatility first"), ("zh", "低波动优先")])

@@ -51,9 +51,10 @@ def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(context: typer.Context, plugin_files: list[Path] | None, **arguments: Any) -> None:
         if command in (forecast, rank, backtest, reproduce, tune, daily):
-            from imfcast.cli.running import PrefectSession, session
+            from imfcast.cli.running import session
+            from imfcast.servers.prefect_server import PrefectSession
 
-            session.set(context.with_resource(PrefectSession(few_tasks=command is forecast)))
+            session.set(context.with_resource(PrefectSession()))
             session.get().start_early()
         if plugin_files:
             from imfcast.registry import add_plugin_files

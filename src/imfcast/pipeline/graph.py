@@ -75,8 +75,8 @@ def _decompose(
         runner.warn(f"{name}: {warning}")
     nodes = []
     for batch in batches:
-        first, ingested = f"{batch[0].symbol} {batch[0].period}", runner.sources_of(s.symbol for s in batch)
-        nodes.append(runner.submit(stages.decompose, first, decomposer, batch, after=ingested))
+        symbol, period, read = batch[0].symbol, batch[0].period, runner.sources_of(s.symbol for s in batch)
+        nodes.append(runner.submit(stages.decompose, symbol, decomposer, batch, after=read, when=period))
     return nodes[0] if len(nodes) == 1 else runner.submit(stages.gather, name, rows, *nodes)
 
 
@@ -84,34 +84,31 @@ def train(runner: Runner, prepared: Prepared, fold: Fold) -> tuple[Node[Projecti
     plan, day = prepared.plan, prepared.plan.known_until(fold)
     if not plan.model.jobs:
         return None, []
-    pca = runner.submit(
-        stages.pca, f"{plan.subject} {day}", _keyed(plan.model, "pca"), prepared.features, day
-    )
+    pca = runner.submit(stages.pca, plan.subject, _keyed(plan.model, "pca"), prepared.features, day, when=day)
     inputs = (*prepared.inputs("train"), day, pca)
     return pca, [
-        runner.submit(stages.train, f"{job} {_name(plan, fold)}", *inputs, job) for job in plan.model.jobs
+        runner.submit(stages.train, f"{job} {_name(plan)}", *inputs, job, when=fold.cutoff)
+        for job in plan.model.jobs
     ]
 
 
 def fit(runner: Runner, prepared: Prepared, fold: Fold) -> Fit:
     pca, networks = train(runner, prepared, fold)
     inputs = (*prepared.inputs("combine"), prepared.plan.known_until(fold), pca, *networks)
-    fitted = runner.submit(stages.combine, _name(prepared.plan, fold), *inputs)
+    fitted = runner.submit(stages.combine, _name(prepared.plan), *inputs, when=fold.cutoff)
     return Fit(prepared, fold, fitted, predict(runner, prepared, fold, fitted))
 
 
 def predict(runner: Runner, prepared: Prepared, fold: Fold, fitted: Any) -> Node[pd.DataFrame]:
     """`fitted` is a fit's future, or a model that was stored."""
-    plan = prepared.plan
-    return runner.submit(
-        _stage(stages.predict, plan), _name(plan, fold), *prepared.inputs("predict"), fold, fitted, plan.label
-    )
+    plan, inputs = prepared.plan, (*prepared.inputs("predict"), fold, fitted, prepared.plan.label)
+    return runner.submit(_stage(stages.predict, plan), _name(plan), *inputs, when=fold.cutoff)
 
 
 def score_held_out(runner: Runner, found: Fit) -> Node[pd.DataFrame]:
     plan = found.prepared.plan
     inputs = (*found.prepared.inputs("score"), plan.known_until(found.fold), found.fitted, plan.label)
-    return runner.submit(stages.score, f"{plan.subject} {plan.label}", *inputs)
+    return runner.submit(stages.score, _name(plan), *inputs)
 
 
 def _stage(stage: Stage[T], plan: AnyPlan) -> Stage[T]:
@@ -123,8 +120,8 @@ def _keyed(model: Model, stage: str) -> Keyed:
     return Keyed(model, (type(model).__name__, model.identity(stage)))
 
 
-def _name(plan: AnyPlan, fold: Fold) -> str:
-    return f"{plan.subject} {plan.label} {fold.cutoff}"
+def _name(plan: AnyPlan) -> str:
+    return f"{plan.subject} {plan.label}"
 
 
 def fits_of(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:

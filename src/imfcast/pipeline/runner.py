@@ -72,10 +72,11 @@ class Keyed:
 class Node(Future[R]):
     """A stage's future output."""
 
-    def __init__(self, stage: Stage[R], subject: str, key: str) -> None:
+    def __init__(self, stage: Stage[R], subject: str, when: object, key: str) -> None:
         super().__init__()
-        self.stage, self.subject, self.key = stage, subject, key
-        self.task: Any = None  # the future of the task that ran it, if the runner has tasks
+        self.stage, self.subject, self.when, self.key = stage, subject, when, key
+        self.task: Any = None  # the future of the task that shows it, if the runner has tasks
+        self.shares_task = False  # with others, so that the task does not hold its output
 
 
 class Runner:
@@ -110,12 +111,22 @@ class Runner:
             thread.join()
         self._blas.restore_original_limits()
 
-    def submit(self, stage: Stage[R], subject: str, *inputs: Any, after: Sequence[Node[Any]] = ()) -> Node[R]:
-        """An input is a value, a `Keyed` or a node. `after` are the nodes from whose outputs the values were made."""
+    def submit(
+        self,
+        stage: Stage[R],
+        subject: str,
+        *inputs: Any,
+        after: Sequence[Node[Any]] = (),
+        when: object = None,
+    ) -> Node[R]:
+        """An input is a value, a `Keyed` or a node. `after` are the nodes from whose outputs the values were made.
+
+        `when` tells the subject's folds or periods apart.
+        """
         key = fingerprint(stage.identity, [x.key if isinstance(x, Node | Keyed) else x for x in inputs])
         if (node := self.held.get(key)) is not None:
             return node
-        node = self.held[key] = Node(stage, subject, key)
+        node = self.held[key] = Node(stage, subject, when, key)
         # The list is emptied once the stage has run, so that nothing holds its inputs for longer.
         work = (next(self._order), partial(self._run, node, [inputs, after]))
         waiting = [x for x in inputs if isinstance(x, Node)]

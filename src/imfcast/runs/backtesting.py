@@ -18,7 +18,7 @@ from imfcast.panel.morning import UNTRADABLE
 from imfcast.pipeline import graph
 from imfcast.pipeline.digests import digests_of
 from imfcast.pipeline.plan import Plan, last_day
-from imfcast.pipeline.runner import Node, Runner
+from imfcast.pipeline.runner import Runner
 from imfcast.results import Backtest
 from imfcast.runs.stage_tables import StageTables, component_forecasts
 from imfcast.settings.run import Settings
@@ -36,17 +36,13 @@ def walk_backtest(
         yield fit, table if own == seed else table.assign(model=f"seed {own}: " + table["model"])
 
 
-def evaluate(
-    runner: Runner, plans: Sequence[Plan], settings: Settings, tables: StageTables
-) -> tuple[Backtest, list[Node[pd.DataFrame]]]:
-    """The result, and the last stages of its graph."""
-    parts, ends = [], []
+def evaluate(runner: Runner, plans: Sequence[Plan], settings: Settings, tables: StageTables) -> Backtest:
+    parts = []
     for fit, table in walk_backtest(runner, plans, settings.seed):
         parts.append(table)
-        ends.append(fit.table)
         if table is fit.table.result():
             tables.add(fit.prepared.panel, fit.fitted.result(), table, fit.fold == fit.prepared.plan.folds[0])
-    return backtest_of(joined(parts, BACKTEST_COLUMNS), settings, plans, parts), ends
+    return backtest_of(joined(parts, BACKTEST_COLUMNS), settings, plans, parts)
 
 
 def backtest_of(

@@ -30,7 +30,6 @@ class Scored:
     model: Fitted
     scores: pd.DataFrame  # held out
     forecasts: list[Forecast]
-    ends: list[Node[pd.DataFrame]]  # the last stages of its graph
 
 
 def _last_windows(decomposer: Decomposer, closes: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -61,7 +60,7 @@ def forecast_all(
             for series in plan.pool
             if series.symbol in by_symbol
         ]
-        yield Scored(plan, model, scores, forecasts, [fit.table, scored, *filter(None, [drawn])])
+        yield Scored(plan, model, scores, forecasts)
 
 
 def with_paths(fits: Sequence[Scored], settings: Settings) -> list[Scored]:

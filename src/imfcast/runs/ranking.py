@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from imfcast.pipeline import graph
 from imfcast.pipeline import ranking as plans
 from imfcast.pipeline.ranking import RankingPlan
 from imfcast.pipeline.ranking_ablation import ablated_plans, ablation
-from imfcast.pipeline.runner import Node, Runner, progress
+from imfcast.pipeline.runner import Runner, progress
 from imfcast.portfolio.simulation import benchmark_of, performance, trade_each
 from imfcast.ranking.fitted import Ranker
 from imfcast.ranking.model import COLUMNS, MEMBER
@@ -73,7 +72,6 @@ class Walk:
     plans: list[RankingPlan]
     tables: list[pd.DataFrame]  # with each member's score
     ablated: dict[str, pd.DataFrame]
-    ends: list[Node[Any]]  # the last stages of the graph
 
     @property
     def table(self) -> pd.DataFrame:
@@ -90,22 +88,15 @@ def plan_walk(market: Market, settings: Settings) -> list[RankingPlan]:
 def walk(runner: Runner, planned: list[RankingPlan], settings: Settings) -> Walk:
     lacking = ablated_plans(planned[0]) if settings.backtest.ablate else {}
     everything, count = [*planned, *lacking.values()], len(planned[0].folds)
-    ends = [fit.table for fit in graph.walk(runner, everything)]
-    lists = [
-        plans.listed(end.result(), fold)
-        for end, fold in zip(ends, planned[0].folds * len(everything), strict=True)
-    ]
+    lists = [plans.listed(fit.table.result(), fit.fold) for fit in graph.walk(runner, everything)]
     tables = [pd.concat(lists[at : at + count], ignore_index=True) for at in range(0, len(lists), count)]
-    return Walk(
-        planned, tables[: len(planned)], dict(zip(lacking, tables[len(planned) :], strict=True)), ends
-    )
+    return Walk(planned, tables[: len(planned)], dict(zip(lacking, tables[len(planned) :], strict=True)))
 
 
-def evaluate(runner: Runner, market: Market, settings: Settings) -> tuple[RankingBacktest, list[Node[Any]]]:
-    """The backtest, and the last stages of its graph."""
+def evaluate(runner: Runner, market: Market, settings: Settings) -> RankingBacktest:
     walked = walk(runner, plan_walk(market, settings), settings)
     progress.info("Scoring and trading the lists")
-    return backtest_of(walked, settings), walked.ends
+    return backtest_of(walked, settings)
 
 
 def backtest_of(walked: Walk, settings: Settings) -> RankingBacktest:

@@ -18,20 +18,15 @@ from imfcast.servers.environment import configure
 from imfcast.servers.prefect_database import made_by, prepared
 from imfcast.workspace.home import Workspace, open_workspace
 
-# How many events the server records together; a task has three. A large batch halves its work, but the last one waits
-# for the next whole second. That is a long time for a forecast, which has few tasks.
-_AT_ONCE, _MANY_TASKS = 1, 300
+# How many events the server records together; a task has three. A large batch halves its work.
+_BATCH = 300
 
 
 class PrefectSession(ExitStack):
     """One command's use of the user's server, or of `imfcast serve`'s, or of a temporary one."""
 
-    def __init__(self, few_tasks: bool) -> None:
-        super().__init__()
-        self._batch = _AT_ONCE if few_tasks else _MANY_TASKS
-
     def start_early(self) -> None:
-        """The server takes seconds to start, in which the input is checked. Bad input must not cut a migration short."""
+        """So that it starts while the input is checked, unless bad input could cut a migration short."""
         with suppress(Exception):  # `flows` meets the same trouble, and reports it
             if made_by(open_workspace().prefect_database) == version("prefect"):
                 _ = self._server
@@ -42,7 +37,7 @@ class PrefectSession(ExitStack):
         running = served(workspace)
         if url := users_api_url() or running.prefect_api:
             return url, running.token if is_same_server(url, running.prefect_api) else None, None
-        url, wait = self.enter_context(local_server(workspace, batch=self._batch))
+        url, wait = self.enter_context(local_server(workspace))
         return url, token_of(password_of(workspace)), wait
 
     def flows(self, module: str) -> ModuleType:
@@ -105,7 +100,7 @@ def local_server(
     port: int = 0,
     temporary: bool = True,
     died: Callable[[Path], None] | None = None,
-    batch: int = _MANY_TASKS,
+    batch: int = _BATCH,
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """The API's URL at once, and a function that waits until it answers, so that the caller can work meanwhile."""
     with ExitStack() as exits:
