@@ -10,14 +10,17 @@ from prefect.client.schemas.objects import FlowRun
 
 from imfcast.operations.daily_run import DailyRun, taking_turns
 from imfcast.operations.evening import Evening
+from imfcast.operations.live_scores import History
 from imfcast.operations.notification import alarm_on_failure, raise_alarm
-from imfcast.reports import resolve_language
-from imfcast.reports.digest import message
+from imfcast.pipeline.runner import progress
+from imfcast.reports.digest import digest_frame, latest_chart, message
+from imfcast.reports.terms import Language, resolve_language, spoken
+from imfcast.reports.track_record import history_page
 from imfcast.servers.prefect_calls import send_to_block, take_token, try_again
 from imfcast.settings.loading import load_settings
 from imfcast.settings.run import Settings
+from imfcast.tasks.artifacts import SAVING, show_run
 from imfcast.tasks.context import FLOW_OPTIONS, start_run
-from imfcast.tasks.saving import save_evening
 
 
 def report_crash(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
@@ -53,17 +56,25 @@ def daily(
 def work_evening(settings: Settings, clock: Callable[[], datetime]) -> Evening:
     """`clock` is no parameter of the flow, where anyone could backdate a forecast with it."""
     with taking_turns(settings.project), start_run("daily", settings, clock()) as run:
-        work = DailyRun(run, clock)
+        work, language = DailyRun(run, clock), resolve_language(settings.language)
         with work.evening.set_aside("The run"):
             take_token(settings.daily.token_block)
             work.publish()
         with work.evening.set_aside("The report"):
             if history := work.unreported():
-                save_evening(work, history)
+                _report(work, history, language)
             work.expire()
-        compose = partial(message, project=settings.project, language=resolve_language(settings.language))
+        compose = partial(message, project=settings.project, language=language)
         evening = work.finish(compose, partial(send_to_block, settings.daily.notify_block))
         try_again(work.next_try())
         for line in (evening.summary, *evening.digest.attention, *dict.fromkeys(evening.notices)):
             get_run_logger().info("%s", line)
         return evening
+
+
+def _report(work: DailyRun, history: History, language: Language) -> None:
+    progress.info(SAVING)
+    work.report(history, history_page(history, language))
+    chart = latest_chart(history, language) if len(history.latest) else None
+    notes = [spoken(note, language) for note in (*history.digest.attention, *history.notices)]
+    show_run(work.run, digest_frame(history.digest, language), chart, work.evening.mlflow_run, notes)

@@ -12,6 +12,7 @@ from imfcast.results import Saved
 from imfcast.runs.run import Run
 from imfcast.servers.access import served
 
+SAVING = "Writing the report, and logging to MLflow"
 _MAX_ROWS = 500
 # In a window of 1280 px an artifact gets 585, and what is wider runs under the side bar. These are in characters.
 _WIDTH, _PADDING, _LONGEST_WORD = 70, 2, 24

@@ -9,25 +9,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from imfcast import reports
 from imfcast.data.instrument import Instrument
 from imfcast.distribution.table import joined
 from imfcast.evaluation.ranking import KEYS, ranking_file
 from imfcast.evaluation.verdict import ranking_verdict
-from imfcast.operations.daily_run import DailyRun
-from imfcast.operations.live_scores import History
 from imfcast.pipeline.runner import progress
-from imfcast.reports.digest import digest_frame, latest_chart
+from imfcast.reports.backtest import backtest_page
+from imfcast.reports.forecast import forecast_page
 from imfcast.reports.ranking import ranking_backtest_page, ranking_page
 from imfcast.reports.report import Report
-from imfcast.reports.terms import Language, spoken
+from imfcast.reports.reproduction import reproduction_page
+from imfcast.reports.terms import Language, resolve_language
 from imfcast.reports.tuning import tuning_page
 from imfcast.results import Backtest, Ranking, RankingBacktest, Reproduction, Saved, Tuning
 from imfcast.runs.forecasting import Scored
 from imfcast.runs.run import Run
 from imfcast.runs.stage_tables import StageTables
 from imfcast.settings.loading import to_toml
-from imfcast.tasks.artifacts import show_run
+from imfcast.tasks.artifacts import SAVING, show_run
 from imfcast.tracking.backtests import log_models
 from imfcast.tracking.describe import data_parameters, subject_of
 from imfcast.tracking.model_files import stored_model
@@ -36,7 +35,6 @@ from imfcast.tracking.rankings import log_ranking, log_ranking_backtest
 from imfcast.tracking.research import log_cases, log_trials
 from imfcast.workspace.outputs import REPORT, write_tables, write_text
 
-_SAVING = "Writing the report, and logging to MLflow"
 _FORECAST_SHOWN = [
     "symbol", "target", "date", "reference", "forecast", "lo95", "lo80", "hi80", "hi95", "p_up",
 ]  # fmt: skip
@@ -51,9 +49,9 @@ _SCORES_SHOWN = [*KEYS, "days", "ic", "ic_error", "rank_ic", "rank_ic_error", "n
 
 def _write(run: Run, tables: Mapping[str, pd.DataFrame], page: Callable[[Language], Report]) -> str | None:
     """The tables by their files' names, and the report. Returns its leading chart."""
-    progress.info(_SAVING)
+    progress.info(SAVING)
     write_tables(tables, run.folder)
-    report = page(reports.resolve_language(run.settings.language))
+    report = page(resolve_language(run.settings.language))
     write_text(report, run.folder / REPORT)
     return report.lead
 
@@ -81,7 +79,7 @@ def save_forecasts(run: Run, fits: Sequence[Scored], stages: StageTables) -> Sav
     tables = {"forecast.parquet": table, "touches.csv": pd.concat(found.touches for found in forecasts)}
     if book := forecasts[0].book:
         tables |= {"risk.csv": book.risk, "holdings.csv": book.holdings}
-    chart = _write(run, tables | stages.files(), partial(reports.forecast_page, forecasts))
+    chart = _write(run, tables | stages.files(), partial(forecast_page, forecasts))
 
     def log(fit: Scored, run_id: str) -> None:
         log_fit(
@@ -105,7 +103,7 @@ def save_forecasts(run: Run, fits: Sequence[Scored], stages: StageTables) -> Sav
 def save_backtest(run: Run, result: Backtest, pool: Sequence[Instrument], stages: StageTables) -> Saved:
     tables = {f"{name}.csv": getattr(result, name) for name in _BACKTEST_TABLES.split()}
     tables |= {"forecasts.parquet": result.table} | stages.files()
-    chart = _write(run, tables, partial(reports.backtest_page, result))
+    chart = _write(run, tables, partial(backtest_page, result))
     runs = log_models(run.store, run.experiment, run.tags, result, pool)
     _share_files(run, runs, run.folder.iterdir())
     return show_run(run, result.leaderboard[_BACKTEST_SHOWN], chart, runs[0], result.notices)
@@ -133,7 +131,7 @@ def save_ranking_backtest(run: Run, result: RankingBacktest) -> Saved:
 
 def save_reproduction(run: Run, result: Reproduction, series: Instrument) -> Saved:
     tables = {"predictions.parquet": result.predictions, "scores.csv": result.scores}
-    chart = _write(run, tables, partial(reports.reproduction_page, result))
+    chart = _write(run, tables, partial(reproduction_page, result))
     firsts = log_cases(run.store, run.experiment_name, run.tags, run.settings, result, series)
     for run_id in firsts.values():
         run.store.client.log_artifacts(run_id, str(run.folder))
@@ -148,12 +146,3 @@ def save_tuning(run: Run, result: Tuning, pool: Sequence[Instrument]) -> Saved:
         run, name, partial(log_trials, run.store, run.experiment, result=result, pool=pool)
     )
     return show_run(run, result.best, chart, run_id)
-
-
-def save_evening(work: DailyRun, history: History) -> None:
-    progress.info(_SAVING)
-    language = reports.resolve_language(work.run.settings.language)
-    work.report(history, reports.history_page(history, language))
-    chart = latest_chart(history, language) if len(history.latest) else None
-    notes = [spoken(note, language) for note in (*history.digest.attention, *history.notices)]
-    show_run(work.run, digest_frame(history.digest, language), chart, work.evening.mlflow_run, notes)

@@ -4,8 +4,8 @@ import pytest
 from loopback.market import split
 
 import imfcast
-from imfcast import reports
 from imfcast.operations.books import book_rows
+from imfcast.reports.track_record import history_page
 from operations.desk import DAYS, FIRST, A, B, at, bars_of, history_at, run_plainly
 
 SHARES = {A: 1000, B: 500}
@@ -47,7 +47,7 @@ def test_the_book_is_published_once_an_evening_and_scored_across_a_late_bar_and_
     history = history_at(desk.track_record, at(FIRST + 2))
     assert set(history.book_scores["model"]) == {"paths", "historical simulation", "RiskMetrics"}
     assert history.book_scores.query("step == 1")["n"].eq(2).all()
-    assert "持仓市值" in reports.history_page(history, "zh")
+    assert "持仓市值" in history_page(history, "zh")
 
 
 def test_a_holding_that_is_not_watched_fails_the_book_alone(plain_desk):

@@ -8,12 +8,12 @@ import pytest
 from loopback.market import split
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from imfcast import reports
 from imfcast.cli.views import say_history
 from imfcast.operations.digest import read_digest
 from imfcast.operations.live_scores import read_history
 from imfcast.operations.record import Record, record_path
 from imfcast.reports.digest import message
+from imfcast.reports.track_record import history_page
 from operations.desk import DAYS, A, B, C, Desk, at, bars_of, history_at, run_evening
 
 EVE = DAYS.get_loc("2024-02-08")  # the last session before the Spring Festival
@@ -113,7 +113,7 @@ def test_the_page_has_each_event_on_its_first_screen_and_its_bands_without_scrol
     days, browser, language, width
 ):
     page = browser.new_page(viewport={"width": width, "height": 800})
-    page.set_content(reports.history_page(history_at(days[0], at(EVE, 21)), language))
+    page.set_content(history_page(history_at(days[0], at(EVE, 21)), language))
     attention = page.locator("main aside").first
     assert not missed(attention.inner_text(), language)
     assert sum(attention.bounding_box()[key] for key in ("y", "height")) < 800
@@ -125,9 +125,7 @@ def test_the_page_has_each_event_on_its_first_screen_and_its_bands_without_scrol
 
 def test_the_chart_draws_no_cliff_at_a_split_and_has_the_missed_evenings_close(days):
     record, now = days[0], at(EVE, 21)
-    html = reports.history_page(
-        read_history(record, now, (), read_digest(record, now, symbols=[SPLIT])), "en"
-    )
+    html = history_page(read_history(record, now, (), read_digest(record, now, symbols=[SPLIT])), "en")
     dates, (_, _, closes), *_ = json.loads(re.search("data-readouts='(.*?)'", html)[1])
     drawn = pd.Series(dict(zip(pd.to_datetime(dates), map(float, closes.split("|")), strict=False)))
     assert drawn.tail(4).tolist() == pytest.approx(
@@ -140,4 +138,4 @@ def test_forecasts_for_past_days_are_not_the_latest(days):
     later = history_at(days[0], at(EVE + 2, 16))
     assert later.latest.empty
     assert f"past days only: {FALLEN} (2024-02-08), {SPLIT}" in " ".join(map(str, later.digest.attention))
-    assert "are over" in reports.history_page(later, "en")
+    assert "are over" in history_page(later, "en")

@@ -8,7 +8,6 @@ import pytest
 from loopback.market import walk
 
 import imfcast
-from imfcast import reports
 from imfcast.cli.views import say_history
 from imfcast.data.calendar import packaged
 from imfcast.deployments.runner import daily_deployment
@@ -16,6 +15,7 @@ from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.operations.morning import has_overnight_extra
 from imfcast.operations.replay import replay
 from imfcast.operations.schedule import is_before_the_auction, next_morning_try
+from imfcast.reports.track_record import history_page
 from imfcast.settings.operations import DailySettings
 from operations.desk import DAYS, A, B, at, bars_of, history_at, run_plainly
 
@@ -54,7 +54,7 @@ def test_a_holiday_week_has_one_morning_forecast_which_waits_for_its_file(plain_
     history = history_at(desk.track_record, at(EVE + 1, 9, 14))
     say_history(history)
     assert move in "\n".join(capsys.readouterr().out.splitlines()[:8])
-    assert "This morning&#39;s forecast" in reports.history_page(history, "en")
+    assert "This morning&#39;s forecast" in history_page(history, "en")
     assert replay(desk.track_record, A, DAYS[EVE].date()).groupby("model")["matches"].all().tolist() == [
         True,
         True,
@@ -69,7 +69,7 @@ def test_a_holiday_week_has_one_morning_forecast_which_waits_for_its_file(plain_
     )
     assert ("regression", "close") in scores
     assert history.digest.lines[0].morning is None
-    assert "How the morning forecasts did" in reports.history_page(history, "en")
+    assert "How the morning forecasts did" in history_page(history, "en")
 
 
 def test_once_the_call_auction_opens_a_missing_file_is_a_failure_and_no_row_is_live(plain_desk):

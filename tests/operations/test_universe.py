@@ -9,8 +9,8 @@ from loopback.market import walk
 from markets import write_market
 
 import imfcast
-from imfcast import reports
 from imfcast.cli.views import say_history
+from imfcast.reports.track_record import history_page
 from operations.desk import DAYS, FIRST, A, at, history_at, run_evening, run_plainly
 
 STOCKS = {
@@ -67,7 +67,7 @@ def test_a_champion_ranks_each_evening_and_its_lists_are_scored_as_outcomes_arri
     assert found.loc[("low-volatility", "next open", 1), "days"] == 2
     say_history(history)
     assert f"{right:+.3f}" in capsys.readouterr().out
-    assert f"{right:+.3f}" in reports.history_page(history, "zh")
+    assert f"{right:+.3f}" in history_page(history, "zh")
 
     model = mlflow.pyfunc.load_model(desk.client.get_model_version_by_alias(NAME, "champion").source)
     served = model.predict(pd.concat(bars.assign(symbol=s) for s, bars in until(day).items()).reset_index())

@@ -15,7 +15,7 @@ from imfcast.cli.app import app
 from imfcast.data.load import from_frame
 from imfcast.data.settings import DataSettings
 from imfcast.evaluation.mode_study import mean_period, revisions_of, study_of
-from imfcast.reports import decomposition_page
+from imfcast.reports.decomposition import decomposition_page
 from imfcast.settings.recipe import DecompositionSettings
 
 SETTINGS = DecompositionSettings(**QUICK["decomposition"])

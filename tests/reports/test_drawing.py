@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from imfcast.reports import resolve_language
 from imfcast.reports.axes import UNITS, scale_of, x_ticks
 from imfcast.reports.blocks import Page, Table, change, figure
 from imfcast.reports.charts import Band, Chart, Line, Panel
 from imfcast.reports.rendering import html_of, svg_of
+from imfcast.reports.terms import resolve_language
 
 values = st.lists(st.floats(-1e9, 1e9) | st.just(np.nan), min_size=1, max_size=30).map(np.array)
 

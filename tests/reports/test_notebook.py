@@ -9,10 +9,11 @@ import pytest
 from synthetic import QUICK, autoregressive, random_walk
 
 import imfcast
-from imfcast import api, reports, results
+from imfcast import api, results
 from imfcast.models import training
 from imfcast.pipeline.runner import progress
 from imfcast.registry import BASELINES
+from imfcast.reports.backtest import backtest_page
 from imfcast.reports.blocks import Page, Table, change, p_value
 from imfcast.reports.rendering import html_of
 
@@ -38,7 +39,7 @@ def test_each_seed_that_is_asked_for_is_in_the_table_and_in_the_reports_spread(p
 
 
 def test_a_backtests_table_gives_its_report_also_when_filtered_or_read_from_a_file(past, tmp_path):
-    assert reports.backtest_page(past, "en") == imfcast.report(past, "en")
+    assert backtest_page(past, "en") == imfcast.report(past, "en")
     assert "refitted every 63 bars" in imfcast.report(past, "en")
     past.query("model != 'range'").to_parquet(tmp_path / "past.parquet")
     page = imfcast.report(pd.read_parquet(tmp_path / "past.parquet"), "zh")

@@ -15,11 +15,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from imfcast import reports
 from imfcast.cli.views import say_forecast
 from imfcast.errors import Notice
 from imfcast.evaluation.mode_study import study_of
 from imfcast.operations.live_scores import history_of
+from imfcast.reports.backtest import backtest_page
+from imfcast.reports.decomposition import decomposition_page
+from imfcast.reports.forecast import forecast_page
+from imfcast.reports.reproduction import reproduction_page
+from imfcast.reports.track_record import history_page
 
 HOSTILE = "</script></title></svg><img src=x onerror=alert(1)>'\"&{{7*7}}"
 RED, GREEN = "rgb(217, 45, 52)", "rgb(14, 138, 90)"
@@ -78,14 +82,11 @@ def hover(page, title, share):
 def test_every_page_opens_cleanly_and_fits_a_phone_and_a_desk(runs, cycle, record, visit, language):
     results = runs.results
     pages = [
-        *(
-            reports.forecast_page(found, language)
-            for found in ([cycle], results["watchlist"], results["lstm"])
-        ),
-        *(reports.backtest_page(results[name], language) for name in ("backtest", "pool")),
-        *(reports.reproduction_page(results[name], language) for name in ("first paper", "second paper")),
-        reports.history_page(history_of(record), language),
-        reports.decomposition_page(study_of(cycle.series, cycle.model.recipe.decomposition), language),
+        *(forecast_page(found, language) for found in ([cycle], results["watchlist"], results["lstm"])),
+        *(backtest_page(results[name], language) for name in ("backtest", "pool")),
+        *(reproduction_page(results[name], language) for name in ("first paper", "second paper")),
+        history_page(history_of(record), language),
+        decomposition_page(study_of(cycle.series, cycle.model.recipe.decomposition), language),
     ]
     for html in pages:
         assert not re.search(r"\b(nan|inf|None)\b|Notice\(|https?:", html.replace('order="nan"', ""))
@@ -100,7 +101,7 @@ def test_every_page_opens_cleanly_and_fits_a_phone_and_a_desk(runs, cycle, recor
 
 
 def test_a_forecast_gives_the_answer_on_the_first_screen_and_the_workings_after(cycle, visit):
-    page, closes = visit(reports.forecast_page([cycle], "en")), cycle.table.query("target == 'close'")
+    page, closes = visit(forecast_page([cycle], "en")), cycle.table.query("target == 'close'")
     assert [row[:2] for row in table_in(page, "Chance of a rise")] == [
         [f"{row.date:%Y-%m-%d}" + "*" * row.date_estimated, f"{row.forecast:,.2f}"]
         for row in closes.itertuples()
@@ -126,7 +127,7 @@ def test_a_step_that_its_own_scores_reject_is_withheld_and_the_trust_sentence_gi
 ):
     last = (cycle.scores["step"] == 5) & (cycle.scores["target"] == "close")
     found = replace(cycle, scores=cycle.scores.assign(n=150, coverage80=np.where(last, 0.39, 0.78)))
-    page = visit(reports.forecast_page([found], "en"))
+    page = visit(forecast_page([found], "en"))
     assert re.search("For day 5 it was .* that band held 39%", page.locator("aside").first.inner_text())
     shown = [row[1] for row in table_in(page, "Chance of a rise")]
     assert [text == "withheld" for text in shown] == [False] * 4 + [True]
@@ -139,14 +140,14 @@ def test_a_flat_forecast_is_explained_when_the_weights_are_nearly_zero(cycle):
     learned = replace(
         cycle.model.learned, weights={t: 0.01 * w for t, w in cycle.model.learned.weights.items()}
     )
-    assert "next to none" not in reports.forecast_page([cycle], "en")
-    assert "next to none" in reports.forecast_page(
+    assert "next to none" not in forecast_page([cycle], "en")
+    assert "next to none" in forecast_page(
         [replace(cycle, model=replace(cycle.model, learned=learned))], "en"
     )
 
 
 def test_a_phone_shows_a_watchlists_forecasts_without_scrolling_sideways(runs, visit):
-    box = visit(reports.forecast_page(runs.results["watchlist"], "en"), 375).locator("main .scroll").first
+    box = visit(forecast_page(runs.results["watchlist"], "en"), 375).locator("main .scroll").first
     assert box.evaluate("box => box.scrollWidth <= box.clientWidth")
     assert "80% interval" in box.inner_text()
 
@@ -154,22 +155,22 @@ def test_a_phone_shows_a_watchlists_forecasts_without_scrolling_sideways(runs, v
 def test_a_weight_of_zero_is_explained_in_place_of_a_table_of_zeros(cycle):
     learned = cycle.model.learned
     unused = replace(learned, weights={target: 0 * weights for target, weights in learned.weights.items()})
-    flat = reports.forecast_page([replace(cycle, model=replace(cycle.model, learned=unused))], "en")
+    flat = forecast_page([replace(cycle, model=replace(cycle.model, learned=unused))], "en")
     assert "the weight is 0" in flat and "contribution to the close" not in flat
-    assert "the weight is 0" not in reports.forecast_page([cycle], "en")
+    assert "the weight is 0" not in forecast_page([cycle], "en")
 
 
 def test_a_page_shows_only_the_parts_that_its_model_and_data_have(runs):
     baseline = runs.results["watchlist"][2]
-    html = reports.forecast_page([baseline], "en")
+    html = forecast_page([baseline], "en")
     assert "range is a baseline" in html and "Loadings" not in html and 'class="candles' not in html
     assert html.count("Worth knowing") == 1
-    html = reports.forecast_page(runs.results["lstm"], "en")
+    html = forecast_page(runs.results["lstm"], "en")
     assert 'class="candles' in html and "IMF" not in html and "Loadings" not in html
 
 
 def test_a_forecast_without_held_out_days_says_that_it_is_untested(cycle):
-    assert "is untested" in reports.forecast_page([replace(cycle, scores=cycle.scores[:0])], "en")
+    assert "is untested" in forecast_page([replace(cycle, scores=cycle.scores[:0])], "en")
 
 
 @pytest.mark.parametrize(("ratio", "p_value", "words"), [
@@ -177,7 +178,7 @@ def test_a_forecast_without_held_out_days_says_that_it_is_untested(cycle):
 ])  # fmt: skip
 def test_skill_is_claimed_only_where_it_is_significant(cycle, ratio, p_value, words):
     scores = cycle.scores.assign(rmse_vs_naive=ratio, dm_p_adjusted=p_value)
-    assert words in reports.forecast_page([replace(cycle, scores=scores)], "en")
+    assert words in forecast_page([replace(cycle, scores=scores)], "en")
 
 
 def test_a_split_is_no_cliff_among_the_candles(cycle):
@@ -185,14 +186,14 @@ def test_a_split_is_no_cliff_among_the_candles(cycle):
     bars.loc[bars.index[:-10], ["open", "high", "low", "close"]] *= 2
     bars.loc[bars.index[-10:], "factor"] *= 2
     split = renamed(cycle, "CYCLE", bars=bars)
-    assert reports.forecast_page([split], "en").lead == reports.forecast_page([cycle], "en").lead
+    assert forecast_page([split], "en").lead == forecast_page([cycle], "en").lead
 
 
 @pytest.mark.parametrize(("symbol", "language", "rise"), [
     ("600519.SH", "en", RED), ("AAPL", "en", GREEN), ("0700.HK", "en", GREEN), ("0700.HK", "zh", RED),
 ])  # fmt: skip
 def test_red_is_up_for_the_mainland_and_for_chinese_readers(cycle, visit, symbol, language, rise):
-    page, bars = visit(reports.forecast_page([renamed(cycle, symbol)], language)), cycle.series.bars.tail(40)
+    page, bars = visit(forecast_page([renamed(cycle, symbol)], language)), cycle.series.bars.tail(40)
     candles = page.locator("path.candles.up")
     assert candles.evaluate("path => getComputedStyle(path).fill") == rise
     assert candles.get_attribute("d").count("z") == (bars["close"] > bars["open"]).sum()
@@ -200,7 +201,7 @@ def test_red_is_up_for_the_mainland_and_for_chinese_readers(cycle, visit, symbol
 
 def test_a_watchlist_sorts_by_number_and_leads_to_each_symbol_and_back(runs, visit):
     forecasts = runs.results["watchlist"]
-    page = visit(reports.forecast_page(forecasts, "en"))
+    page = visit(forecast_page(forecasts, "en"))
     rising = sorted(forecasts, key=lambda found: found.table["reference"].iloc[0])
     for order in (rising, rising[::-1]):
         page.get_by_role("button", name="Last close").click()
@@ -214,8 +215,8 @@ def test_300_symbols_stay_small_and_can_be_filtered(runs, record, visit):
     symbols = [f"{600000 + number}.SH" for number in range(300)]
     one = record[record["symbol"] == "POOLA"].tail(61)
     pages = [
-        reports.forecast_page([renamed(runs.results["lstm"][0], symbol) for symbol in symbols], "zh"),
-        reports.history_page(history_of(pd.concat([one.assign(symbol=symbol) for symbol in symbols])), "zh"),
+        forecast_page([renamed(runs.results["lstm"][0], symbol) for symbol in symbols], "zh"),
+        history_page(history_of(pd.concat([one.assign(symbol=symbol) for symbol in symbols])), "zh"),
     ]
     for html in pages:
         assert len(html.encode()) < 2_500_000
@@ -236,12 +237,12 @@ def test_names_from_files_stay_text(runs, cycle, record, visit):
     tables = ("table", "scores", "pairs", "leaderboard", "seeds", "ranking")
     backtest = replace(pool, **{name: getattr(pool, name).replace(names) for name in tables})
     pages = [
-        reports.forecast_page([found], "en"),
-        reports.forecast_page([found, cycle], "zh"),
-        reports.history_page(history_of(record.replace(names)), "en"),
-        reports.reproduction_page(replace(runs.results["first paper"], symbol=HOSTILE), "en"),
-        reports.decomposition_page(study_of(found.series, cycle.model.recipe.decomposition), "en"),
-        reports.backtest_page(backtest, "en"),
+        forecast_page([found], "en"),
+        forecast_page([found, cycle], "zh"),
+        history_page(history_of(record.replace(names)), "en"),
+        reproduction_page(replace(runs.results["first paper"], symbol=HOSTILE), "en"),
+        decomposition_page(study_of(found.series, cycle.model.recipe.decomposition), "en"),
+        backtest_page(backtest, "en"),
     ]
     for html in pages:
         page = visit(html)
@@ -249,14 +250,14 @@ def test_names_from_files_stay_text(runs, cycle, record, visit):
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert HOSTILE in hover(page, "Cumulative error", 0.5) and page.locator("img").count() == 0
     chart = ElementTree.fromstring(
-        reports.forecast_page([renamed(cycle, HOSTILE, name="\x1b\udc80")], "en").lead.encode()
+        forecast_page([renamed(cycle, HOSTILE, name="\x1b\udc80")], "en").lead.encode()
     )
     assert HOSTILE in "".join(chart.itertext())
 
 
 def test_a_backtest_ranks_the_models_and_draws_returns_prices_error_and_coverage(runs, visit):
     result = runs.results["backtest"]
-    page = visit(reports.backtest_page(result, "en"))
+    page = visit(backtest_page(result, "en"))
     close, high = (
         page.locator("section", has=page.locator(f"h2:text-is('{name}')")) for name in ("Close", "High")
     )
@@ -283,7 +284,7 @@ def test_a_backtest_ranks_the_models_and_draws_returns_prices_error_and_coverage
 
 
 def test_a_pools_backtest_leads_to_each_symbol_and_shows_seeds_and_ranking(runs, visit):
-    page = visit(reports.backtest_page(runs.results["pool"], "en"))
+    page = visit(backtest_page(runs.results["pool"], "en"))
     assert "No model beat" in page.locator("aside").first.inner_text()
     assert table_in(page, "over 2 seeds")[0][0] == "lstm" and table_in(page, "Rank IC")
     page.get_by_role("link", name="POOLC").click()
@@ -299,7 +300,7 @@ def test_a_backtest_of_many_symbols_keeps_one_chart_for_each(runs):
         )
         for name, table in (("table", pool.table), ("scores", pool.scores))
     }
-    html = reports.backtest_page(replace(pool, **many), "en")
+    html = backtest_page(replace(pool, **many), "en")
     assert html.count("<article") == html.count("in returns</h3>") == 25 and "in prices</h3>" not in html
 
 
@@ -308,15 +309,15 @@ def test_a_backtest_with_nothing_to_compare_or_score_still_gets_a_page(runs):
     alone = {
         name: getattr(pool, name).query("model == 'naive'") for name in ("table", "scores", "leaderboard")
     }
-    assert "Coverage over time" in reports.backtest_page(replace(pool, **alone), "en")
+    assert "Coverage over time" in backtest_page(replace(pool, **alone), "en")
     unscored = replace(pool, table=pool.table.assign(actual=np.nan))
-    assert "No forecast has an outcome" in reports.backtest_page(unscored, "en")
-    assert reports.backtest_page(unscored, "en").lead is None
+    assert "No forecast has an outcome" in backtest_page(unscored, "en")
+    assert backtest_page(unscored, "en").lead is None
 
 
 def test_a_reproduction_marks_what_looked_ahead_beside_what_did_not(runs, visit):
     result = runs.results["second paper"]
-    page = visit(reports.reproduction_page(result, "en"))
+    page = visit(reproduction_page(result, "en"))
     scores = result.scores.query("series == 'real' and split == '70% training'")
     assert [row[:2] for row in table_in(page, "RMSE / naive")] == [
         [row.model + " *" * row.looked_ahead, f"{row.rmse_vs_naive:.2f}"] for row in scores.itertuples()
@@ -332,7 +333,7 @@ def test_a_reproduction_marks_what_looked_ahead_beside_what_did_not(runs, visit)
 def test_the_track_record_draws_and_scores_live_forecasts_only(record, visit):
     one = record[record["symbol"] == "POOLA"]
     one = one.assign(live=one["origin"] < one["origin"].max())
-    page, last = visit(reports.history_page(history_of(one), "en")), one.iloc[-2]
+    page, last = visit(history_page(history_of(one), "en")), one.iloc[-2]
     assert f"{last.date:%Y-%m-%d}" in hover(page, "in prices", 0.999)
     newest, before = table_in(page, "The last days")[:2]
     assert newest[-1] == "issued late, not scored"
@@ -345,9 +346,9 @@ def test_the_track_record_draws_and_scores_live_forecasts_only(record, visit):
 
 def test_a_track_record_of_one_evening_or_of_none_says_so(record):
     first = record[record["origin"] == record["origin"].min()].assign(actual=np.nan)
-    html = reports.history_page(history_of(first), "en")
+    html = history_page(history_of(first), "en")
     assert "No live forecast has met its day" in html and "too few to judge (0 of" in html
-    assert "Nothing has been published" in reports.history_page(history_of(record[:0]), "en")
+    assert "Nothing has been published" in history_page(history_of(record[:0]), "en")
 
 
 def test_each_run_saves_its_report_in_its_language_and_attaches_it_in_mlflow(runs):

@@ -13,12 +13,13 @@ def daily(
     as_json: options.Json = False,
 ) -> None:
     """Do one evening's work and exit: publish new forecasts, and score the earlier ones."""
-    from imfcast.cli import running, terminal
+    from imfcast.cli import running, terminal, views
     from imfcast.cli.config import daily_settings
     from imfcast.errors import SettingsError
     from imfcast.operations.evening import EveningError
     from imfcast.operations.notification import alarm_on_failure
     from imfcast.operations.record import public
+    from imfcast.results import Saved
 
     pairs = [*(pairs or ()), *["pooled=true"] * pooled, *["morning=true"] * morning]
     with alarm_on_failure():
@@ -34,9 +35,6 @@ def daily(
             evening = running.run_flow("daily.daily", **parameters)
         except EveningError as error:
             evening = error.evening
-    from imfcast.cli import views  # only now, so that the server starts sooner
-    from imfcast.results import Saved
-
     views.say_digest(evening.digest, evening.has_news and not as_json, as_json)
     trained = [f"Trained {version}: {reason}." for version, reason in evening.trained.items()]
     terminal.say("\n".join(["", *trained, evening.summary]), as_json)

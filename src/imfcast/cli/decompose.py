@@ -25,7 +25,8 @@ def decompose(
     from imfcast.cli.config import read_settings
     from imfcast.data.load import expand, load
     from imfcast.evaluation.mode_study import study_of
-    from imfcast.reports import decomposition_page, resolve_language
+    from imfcast.reports.decomposition import decomposition_page
+    from imfcast.reports.terms import resolve_language
     from imfcast.results import Saved
     from imfcast.settings.loading import day_of
     from imfcast.workspace.home import open_workspace

@@ -30,10 +30,11 @@ def forecast(
     as_json: options.Json = False,
 ) -> None:
     """Forecast the next trading days (5 by default), with intervals."""
-    from imfcast.cli import running, terminal
+    from imfcast.cli import running, terminal, views
     from imfcast.cli.config import read_settings
     from imfcast.distribution.table import joined
     from imfcast.pipeline.plan import plan_forecast
+    from imfcast.reports.risk import book_section
 
     flags = {
         "watchlist": series or None, "horizon": horizon, "target": target, "model": model, "as_of": as_of,
@@ -45,9 +46,6 @@ def forecast(
     forecasts, saved = running.run_flow("forecast.forecast", settings)
     notices = [notice for found in forecasts for notice in found.series.notices]
     if not as_json:
-        from imfcast.cli import views  # only now, so that the server starts sooner
-        from imfcast.reports.risk import book_section
-
         for found in forecasts:
             views.say_forecast(found)
         views.say_blocks(book_section(forecasts[0].book))

@@ -41,7 +41,8 @@ def history(
 
     configure(workspace)
     from imfcast.operations.history_outputs import log_history, write_history
-    from imfcast.reports import history_page, resolve_language
+    from imfcast.reports.terms import resolve_language
+    from imfcast.reports.track_record import history_page
     from imfcast.tracking.store import Store, Tracker
 
     folder = workspace.new_run_folder("history", now)

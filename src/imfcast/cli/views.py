@@ -1,17 +1,14 @@
-"""Results in the terminal, by the tables of their reports."""
+"""Results in the terminal, by the tables of their reports. Each loads only the reports that it needs."""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from imfcast.cli.terminal import say, say_notices, say_prose, say_table
 from imfcast.evaluation.mode_study import Study
 from imfcast.evaluation.verdict import WHY_WITHHELD, ranking_verdict, trusted
-from imfcast.operations.digest import Digest
-from imfcast.operations.live_scores import History
 from imfcast.panel.returns import NEXT_OPEN, QLIB
-from imfcast.reports import ranking_tables, terms
-from imfcast.reports.ablation import ablation_section
-from imfcast.reports.backtest import further_tests
+from imfcast.reports import terms
 from imfcast.reports.blocks import (
     Block,
     Callout,
@@ -25,14 +22,13 @@ from imfcast.reports.blocks import (
 )
 from imfcast.reports.components import LOOKED_AHEAD
 from imfcast.reports.decomposition import modes_table, revisions_section
-from imfcast.reports.digest import ATTENTION, digest_table, headlines
 from imfcast.reports.forecast_tables import ESTIMATED, day_of
-from imfcast.reports.leaderboards import COLUMNS_EXPLAINED, leaderboard_table
-from imfcast.reports.reproduction import LOOKS_AHEAD, case_table, days_table
 from imfcast.reports.risk import book_section, risk_scores_section, touches_table
-from imfcast.reports.significance import significance_tables
-from imfcast.reports.track_record import verdicts_table
 from imfcast.results import Backtest, Forecast, Ranking, RankingBacktest, Reproduction
+
+if TYPE_CHECKING:
+    from imfcast.operations.digest import Digest
+    from imfcast.operations.live_scores import History
 
 _NOTICES_SAID = 3
 
@@ -93,6 +89,11 @@ def say_forecast(found: Forecast) -> None:
 
 
 def say_backtest(result: Backtest) -> None:
+    from imfcast.reports.ablation import ablation_section
+    from imfcast.reports.backtest import further_tests
+    from imfcast.reports.leaderboards import COLUMNS_EXPLAINED, leaderboard_table
+    from imfcast.reports.significance import significance_tables
+
     scored, symbols = result.table.dropna(subset=["actual"]), result.table["symbol"].unique()
     subject = symbols[0] if len(symbols) == 1 else f"{len(symbols)} symbols"
     say(f"\n{subject}, {scored['date'].min():%Y-%m-%d} to {scored['date'].max():%Y-%m-%d}")
@@ -109,6 +110,8 @@ def say_backtest(result: Backtest) -> None:
 
 
 def say_ranking(result: Ranking, top: int) -> None:
+    from imfcast.reports import ranking_tables
+
     model = result.ranker.recipe.model
     say(f"\n{result.market.name}: {len(result.table)} stocks on the evening of {result.origin}, by {model}")
     say_table(ranking_tables.list_table(result.table[:top]))
@@ -116,6 +119,8 @@ def say_ranking(result: Ranking, top: int) -> None:
 
 
 def say_ranking_backtest(result: RankingBacktest) -> None:
+    from imfcast.reports import ranking_tables
+
     first, last = (f"{day:%Y-%m-%d}" for day in result.table["origin"].agg(["min", "max"]))
     say(f"\n{result.market.name}, {first} to {last}, {len(result.cutoffs)} fit(s)")
     say_blocks(ranking_tables.scores_table(result.scores, entry) for entry in (NEXT_OPEN, QLIB))
@@ -133,6 +138,8 @@ def market_notices(result: Ranking | RankingBacktest) -> list[object]:
 
 
 def say_reproduction(result: Reproduction) -> None:
+    from imfcast.reports.reproduction import LOOKS_AHEAD, case_table, days_table
+
     days, kind = result.prices.index, "MODIFIED" if result.modifications else "as written"
     say(
         f"\n{result.paper.name} ({kind}): the {result.paper.target} of {result.symbol}, "
@@ -161,7 +168,9 @@ def say_study(study: Study) -> None:
     )
 
 
-def say_digest(digest: Digest, with_lines: bool = True, aside: bool = False) -> None:
+def say_digest(digest: "Digest", with_lines: bool = True, aside: bool = False) -> None:
+    from imfcast.reports.digest import ATTENTION, digest_table, headlines
+
     if digest.attention:
         say("\n".join([f"\n{ATTENTION}:", *(f"! {sentence}" for sentence in digest.attention)]), aside)
     if with_lines and digest.lines:
@@ -172,7 +181,10 @@ def say_digest(digest: Digest, with_lines: bool = True, aside: bool = False) -> 
         say(f"\n{headlines(digest)[-1]}")
 
 
-def say_history(history: History) -> None:
+def say_history(history: "History") -> None:
+    from imfcast.reports import ranking_tables
+    from imfcast.reports.track_record import verdicts_table
+
     say_digest(history.digest)
     if len(history.record):
         say_table(verdicts_table(history))

@@ -44,7 +44,7 @@ def write_text(text: str, path: Path) -> None:
 def write_table(table: pd.DataFrame, path: Path) -> None:
     with _explained(path), atomic(path) as scratch, scratch.open("wb") as file:
         if path.suffix.lower() == ".parquet":
-            table.to_parquet(file, index=False)
+            table.to_parquet(file, index=False, use_dictionary=list(table.select_dtypes(exclude="floating")))
             return
         # A spreadsheet would run a name such as "=cmd|..." as a formula. The mark tells Excel it is UTF-8.
         texts = table.select_dtypes(include=["str", "object"], exclude=["number"])
