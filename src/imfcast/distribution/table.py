@@ -29,9 +29,8 @@ def forecast_table(found: Distribution, outcomes: Outcomes, target: str, label: 
     prices = reference[:, None, None] * np.exp(np.concatenate([lower, centre, upper], axis=-1))
     limits = price_limits(found)
     prices = np.fmin(np.fmax(prices, limits[..., :1]), limits[..., 1:])
-    keys = panel.keys(np.repeat(rows, horizon))
     columns = {
-        **keys,
+        **panel.keys(np.repeat(rows, horizon)),
         "model": label,
         "target": target,
         "step": np.tile(np.arange(1, horizon + 1), len(rows)),

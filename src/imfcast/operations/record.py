@@ -194,7 +194,8 @@ class Record:
 
     def write(self, statement: str, rows: pd.DataFrame) -> None:
         """Run the statement for each row, whose columns it names as :column."""
-        names, values = list(rows), as_text(rows).astype(object).itertuples(index=False)
+        names = [name for name in rows if f":{name}" in statement]
+        values = as_text(rows[names]).to_numpy(object).tolist()
         with self.transaction() as database:
             database.executemany(statement, (dict(zip(names, row, strict=True)) for row in values))
 

@@ -1,6 +1,7 @@
 """Which bars a model was fitted on, so that a change in them is told from a new bar."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -31,24 +32,26 @@ def seen_bars(plan: Plan) -> SeenBars:
     for series in plan.pool:
         bars = series.bars.iloc[max(0, plan.start(series) - plan.recipe.decomposition.window) :]
         # Neighbours share a bar, so that a change of factor between them shows.
-        parts = [bars.iloc[at : at + _BLOCK + 1] for at in range(0, len(bars) - 1, _BLOCK)]
-        seen[series.symbol] = tuple(Block(p.index[0].date(), p.index[-1].date(), _digest(p)) for p in parts)
+        days = bars.index.date
+        spans = [(days[at], days[min(at + _BLOCK, len(days) - 1)]) for at in range(0, len(days) - 1, _BLOCK)]
+        seen[series.symbol] = _blocks(bars, spans)
     return seen
 
 
 def has_changed(series: Instrument, blocks: tuple[Block, ...]) -> bool:
-    start = series.bars.index[0].date()
-    return any(
-        _digest(series.bars.loc[pd.Timestamp(block.first) : pd.Timestamp(block.last)]) != block.digest
-        for block in blocks
-        if block.first >= start
-    )
+    held = tuple(block for block in blocks if block.first >= series.bars.index[0].date())
+    return _blocks(series.bars, [(block.first, block.last) for block in held]) != held
 
 
-def _digest(bars: pd.DataFrame) -> str:
-    factor = bars["factor"].to_numpy()
-    # The factors are anchored where the history starts, which is no change; nor is their last bit.
-    steps = (factor[1:] / factor[:-1]).astype(np.float32)
+def _blocks(bars: pd.DataFrame, spans: Iterable[tuple[date, date]]) -> tuple[Block, ...]:
+    days, factor, blocks = bars.index.to_numpy("datetime64[D]"), bars["factor"].to_numpy(), []
     quoted = [bars[column].to_numpy(float) for column in (*PRICES, "volume") if column in bars]
-    arrays = [bars.index.to_numpy("datetime64[D]"), steps, *quoted]
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+    for first, last in spans:
+        own = (days >= np.datetime64(first)) & (days <= np.datetime64(last))
+        # The factors are anchored where the history starts, which is no change; nor is their last bit.
+        steps = (factor[own][1:] / factor[own][:-1]).astype(np.float32)
+        content = b"".join(
+            array.tobytes() for array in (days[own], steps, *(values[own] for values in quoted))
+        )
+        blocks.append(Block(first, last, hashlib.sha256(content).hexdigest()[:16]))
+    return tuple(blocks)

@@ -110,9 +110,9 @@ class Panel:
     def quoted(self, name: str, rows: Ints) -> Floats:
         return np.asarray(self.bars[name][self.day[rows], self.column[rows]])
 
-    def keys(self, rows: Ints) -> pd.DataFrame:
+    def keys(self, rows: Ints) -> dict[str, Any]:
         symbols = np.array(self.symbols)[self.column[rows]]
-        return pd.DataFrame({"symbol": symbols, "origin": self.origins[rows].astype("datetime64[ns]")})
+        return {"symbol": symbols, "origin": self.origins[rows].astype("datetime64[ns]")}
 
     def packed(self, values: NDArray[Any]) -> Floats:
         """From (date, symbol) to (bar, symbol), where rolling windows skip suspensions. NaN follows the last bar."""

@@ -123,7 +123,7 @@ class RankingModel(Model):
     def forecast(self, fitted: Ranker, panel: Panel, rows: Ints, label: str) -> pd.DataFrame:
         """COLUMNS, then each member's score. The first day has no change, and is there to give the second's."""
         members = self._members(panel, rows, lambda job: _scores(fitted, job, panel, rows))
-        table = panel.keys(rows).assign(model=label, score=averaged(members, panel.day[rows]))
+        table = pd.DataFrame(panel.keys(rows) | {"model": label, "score": averaged(members, panel.day[rows])})
         table["rank"] = table.groupby("origin")["score"].rank(method="first", ascending=False).astype(int)
         table["expected"] = fitted.expected(table["score"].to_numpy())
         before = table.assign(day=panel.day[rows]).groupby("symbol")[["rank", "day"]].shift()

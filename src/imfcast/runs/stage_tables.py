@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from imfcast.arrays import Floats, Ints
 from imfcast.models.fitted import Fitted
 from imfcast.panel.panel import Panel
 
-_KEYS = ["symbol", "model", "origin"]
+_KEYS = ["symbol", "model", "origin", "step", "date"]
 
 
 class StageTables:
@@ -33,7 +34,7 @@ class StageTables:
         origins = table["origin"]
         start = panel.dates[0].item() if first else origins.min().date()
         rows, label = self._recent(panel, panel.between(start, origins.max().date())), table["model"].iloc[0]
-        keys, projection = panel.keys(rows).assign(model=label)[_KEYS], fitted.learned.projection
+        keys, projection = {"symbol": None, "model": label} | panel.keys(rows), fitted.learned.projection
         groups = fitted.recipe.groups if fitted.recipe.architecture.method else {}
         tables = input_tables(panel, rows, keys, projection.inputs(panel, rows)[:, : projection.kept], groups)
         for name, own in (tables | {"component_forecasts": component_forecasts(table)}).items():
@@ -44,8 +45,9 @@ class StageTables:
 
     def _add_bars(self, panel: Panel) -> None:
         rows = self._recent(panel, np.arange(len(panel)))
-        bars = panel.keys(rows).assign(**{name: panel.quoted(name, rows) for name in panel.bars})
-        self._tables["bars"].append(bars.rename(columns={"origin": "date"}).astype({"bridged": bool}))
+        keys = dict(zip(("symbol", "date"), panel.keys(rows).values(), strict=True))
+        bars = {name: panel.quoted(name, rows) for name in panel.bars}
+        self._tables["bars"].append(pd.DataFrame(keys | bars | {"bridged": bars["bridged"].astype(bool)}))
 
     def _recent(self, panel: Panel, rows: Ints) -> Ints:
         if self._days is None:
@@ -55,21 +57,20 @@ class StageTables:
 
 
 def input_tables(
-    panel: Panel, rows: Ints, keys: pd.DataFrame, principal: Floats, groups: Mapping[str, Sequence[int]]
+    panel: Panel, rows: Ints, keys: dict[str, Any], principal: Floats, groups: Mapping[str, Sequence[int]]
 ) -> dict[str, pd.DataFrame]:
     """These rows' features, `principal` components, and the last value of each group of IMFs."""
-    tables = {
-        "features": keys.join(pd.DataFrame(panel.inputs["features"][rows], columns=panel.columns["features"]))
-    }
+    tables = {"features": dict(zip(panel.columns["features"], panel.inputs["features"][rows].T, strict=True))}
     if principal.size:
-        scores = pd.DataFrame(principal, dtype=np.float32).rename(columns=lambda at: f"pc{at + 1}")
-        tables["principal_components"] = keys.join(scores)
+        tables["principal_components"] = {
+            f"pc{n}": pc for n, pc in enumerate(principal.astype(np.float32).T, 1)
+        }
+    found = {name: pd.DataFrame(keys | columns) for name, columns in tables.items()}
     if groups:
         last = panel.inputs["components"][rows, :, -1]
-        tables["imfs"] = keys.assign(
-            **{part: last[:, imfs].sum(axis=1) for part, imfs in groups.items()}
-        ).dropna()
-    return tables
+        parts = pd.DataFrame(keys | {part: last[:, imfs].sum(axis=1) for part, imfs in groups.items()})
+        found["imfs"] = parts[np.isfinite(last).all(axis=1)]
+    return found
 
 
 def as_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -78,10 +79,11 @@ def as_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
 
 def component_forecasts(table: pd.DataFrame) -> pd.DataFrame:
     """From a fold's table: each component's forecast and actual change from the origin, as log returns."""
-    rows = table[table["target"] == table["target"].iloc[0]]
-    parts = [name.removeprefix("forecast.") for name in rows if name.startswith("forecast.")]
-    keys = rows[[*_KEYS, "step", "date"]]
-    tables = [
-        keys.assign(component=p, forecast=rows[f"forecast.{p}"], actual=rows[f"actual.{p}"]) for p in parts
-    ]
-    return pd.concat(tables, ignore_index=True)
+    rows = np.flatnonzero(table["target"] == table["target"].iloc[0])
+    parts = [name.removeprefix("forecast.") for name in table if name.startswith("forecast.")]
+    keys = {name: table[name].array[np.tile(rows, len(parts))] for name in _KEYS}
+    values = {
+        kind: np.ravel([table[f"{kind}.{p}"].to_numpy()[rows] for p in parts])
+        for kind in ("forecast", "actual")
+    }
+    return pd.DataFrame(keys | {"component": np.repeat(parts, len(rows))} | values)
