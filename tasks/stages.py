@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -31,20 +30,9 @@ class Sealed:
         self.value = value
 
 
-@dataclass(frozen=True)
-class _Call:
-    name: str
-    function: Callable[..., Any]
-    plugins: dict[str, registry.Plugin]  # a Dask worker may never have seen their files
-
-
-def _run_stage(call: Sealed, inputs: list[Sealed]) -> Sealed:
-    registry.plugins.update(call.value.plugins)
-    return Sealed(call.value.function(*(given.value for given in inputs)))
-
-
-def _stored(output: R) -> R:
-    return output
+def _run_stage(title: str, function: Sealed, plugins: Sealed, inputs: list[Sealed]) -> Sealed:
+    registry.plugins.update(plugins.value)  # a Dask worker may never have seen their files
+    return Sealed(function.value(*(given.value for given in inputs)))
 
 
 def _failed_on_the_network(_task: Any, _run: Any, state: State[Any]) -> bool:
@@ -56,8 +44,7 @@ def _task_of(name: str, local: bool, retries: int, retry_wait: float) -> Task[..
     made = Task(
         _run_stage,
         name,
-        # As a string, the name would be read as a template, and a file's name may hold braces.
-        task_run_name=lambda parameters: parameters["call"].value.name[:200],  # type: ignore[arg-type, misc]
+        task_run_name="{title}",
         tags=[LOCAL] if local else [],
         cache_policy=NO_CACHE,  # Prefect's own cache misses changes of files and code
         persist_result=False,
@@ -87,37 +74,31 @@ class TaskSubmitter(Runner):
         progress.warning("%s", message)
 
     def execute(self, node: Node[R], inputs: Sequence[Any], after: Sequence[Node[Any]], found: R | None) -> R:
-        name = f"{node.stage.name} {node.subject}"
-        if found is None:
-            node.task = self._submit(
-                node, f"{name} {node.when or ''}".strip(), node.stage.function, inputs, after
+        stage, title = node.stage, f"{node.stage.name} {node.subject}"[:180]
+        upstream = [x.task for x in (*inputs, *after) if isinstance(x, Node)]
+
+        def submit(ending: str, function: Callable[..., Any], *given: Any) -> Any:
+            self._submitted += 1
+            call = title + ending, Sealed(function), Sealed(dict(registry.plugins)), list(given)
+            return _task_of(stage.name, stage.local, stage.retries, self._retry_wait).submit(
+                *call, wait_for=upstream
             )
+
+        if found is None:
+            given = (
+                x.task if isinstance(x, Node) and not x.shares_task else Sealed(value_of(x)) for x in inputs
+            )
+            node.task = submit(f" {node.when}" if node.when else "", stage.function, *given)
             return node.task.result().value  # type: ignore[no-any-return]
-        name, after = f"{name} (stored)", [*(x for x in inputs if isinstance(x, Node)), *after]
         if node.when is None:
-            node.task = self._submit(node, name, _stored, [found], after)
+            node.task = submit(" (stored)", lambda output: output, Sealed(found))
         else:  # a task costs more than reading an output, so the stored folds of a subject show as one
             with self._sharing:
-                if name not in self._shared:
-                    self._shared[name] = self._submit(node, name, _stored, [None], after)
-            node.task, node.shares_task = self._shared[name], True
+                if title not in self._shared:
+                    self._shared[title] = submit(" (stored)", lambda: None)
+            node.task, node.shares_task = self._shared[title], True
         node.task.wait()
         return found
-
-    def _submit(
-        self,
-        node: Node[R],
-        name: str,
-        function: Callable[..., R],
-        inputs: Sequence[Any],
-        after: Sequence[Node[Any]],
-    ) -> PrefectFuture[Sealed]:
-        self._submitted += 1
-        return _task_of(node.stage.name, node.stage.local, node.stage.retries, self._retry_wait).submit(
-            Sealed(_Call(name, function, dict(registry.plugins))),
-            [x.task if isinstance(x, Node) and not x.shares_task else Sealed(value_of(x)) for x in inputs],
-            wait_for=[x.task for x in (*inputs, *after) if isinstance(x, Node)],
-        )
 
     def _wait_for_records(self) -> None:
         """Tasks report through a queue of events, and a temporary server that stops too soon loses what is in it."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -84,7 +85,7 @@ def prefect_api(template):
 
     from imfcast.servers.prefect_server import local_server
 
-    with local_server(template, batch=3) as (url, wait):
+    with mock.patch("imfcast.servers.prefect_server._BATCH", "3"), local_server(template) as (url, wait):
         wait()
         yield url
         EventsWorker.drain_all(5)

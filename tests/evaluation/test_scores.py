@@ -20,7 +20,7 @@ from imfcast.distribution.table import QUANTILE_COLUMNS
 from imfcast.evaluation.leaderboard import leaderboard, seed_spread
 from imfcast.evaluation.ranking import pool_scores
 from imfcast.evaluation.scores import pairwise, pinball
-from imfcast.evaluation.significance import diebold_mariano, holm, pesaran_timmermann
+from imfcast.evaluation.significance import confidence_set, diebold_mariano, holm, pesaran_timmermann
 from imfcast.evaluation.verdict import verdict
 from imfcast.models.model import Fold
 from imfcast.pipeline.backtesting import walk_forward
@@ -194,6 +194,20 @@ def test_the_confidence_set_keeps_the_best_models_and_their_twins():
     assert board["mcs_p"].drop("shrunk to nothing").to_dict() == pytest.approx(
         direct.pvalues["Pvalue"].to_dict()
     )
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.integers(12, 300), st.integers(2, 7), st.integers(1, 5))
+def test_the_confidence_set_is_that_of_arch(seed, days, models, step):
+    losses = np.random.default_rng(seed).chisquare(2, (days, models)) * np.linspace(1, 1.4, models)
+    theirs = MCS(losses, 0.05, 1000, 2 * step - 1, seed=0)
+    theirs.compute()
+    assert confidence_set(losses, step) == pytest.approx(theirs.pvalues["Pvalue"].sort_index(), abs=0.0011)
+
+
+def test_twins_stay_together_in_the_confidence_set_and_a_steadily_worse_model_leaves():
+    loss = np.random.default_rng(0).chisquare(2, 100)
+    assert confidence_set(np.c_[loss, loss * (1 + 1e-14), loss + 0.01]).tolist() == [1, 1, 0]
 
 
 def test_a_lucky_symbol_among_many_does_not_beat_naive():

@@ -28,6 +28,24 @@ def chosen(tmp_path):
     return settings
 
 
+def test_stored_folds_show_as_one_task_beside_a_new_fold_and_the_numbers_stay(chosen, graph_of):
+    settings = chosen("pca-iceemdan-lstm")
+    backtest(load_settings(settings, {"backtest.end": BARS.index[379].date()}))
+    longer, saved = backtest(settings)
+    trained = [node["name"] for node in graph_of(saved.mlflow_run) if node["name"].startswith("train imf1")]
+    stored = "train imf1 S pca-iceemdan-lstm (stored)"
+    assert sorted(trained) == [stored, f"train imf1 S pca-iceemdan-lstm {BARS.index[379].date()}"]
+    repeat, saved = backtest(settings)
+    nodes = graph_of(saved.mlflow_run)
+    assert [node["name"] for node in nodes if node["name"].startswith("train imf1")] == [stored]
+    (combine,) = (node for node in nodes if node["name"].startswith("combine S pca-iceemdan-lstm"))
+    parents = {node["name"] for node in combine["parents"]}
+    assert parents >= {f"train {part} S pca-iceemdan-lstm (stored)" for part in ("imf1", "imf2", "residue")}
+    plain = imfcast.backtest({"S": BARS}, settings=settings)
+    for result in (longer, repeat):
+        pd.testing.assert_frame_equal(result.table, plain, check_exact=True)
+
+
 def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_rerun(
     store, chosen, stages_of, tmp_path
 ):

@@ -25,6 +25,20 @@ def test_an_indicators_parameters_reach_ta():
     np.testing.assert_array_equal(found["macd(12,20,9)"], ta.trend.macd(BARS.close, window_slow=20))
 
 
+@settings(max_examples=25)
+@given(st.integers(0, 99), st.integers(1, 40), st.integers(0, 149), st.integers(0, 60))
+def test_adx_and_atr_are_those_of_ta_also_through_a_flat_stretch(seed, window, start, flat):
+    bars = random_walk(150, seed).reset_index(drop=True)
+    bars.loc[start : start + flat, ["open", "high", "low", "close"]] = bars.close[start]
+    found = raw_indicators(bars, [f"adx({window + 1})", f"atr({window + 1})"]).to_numpy().T
+    prices = bars.high, bars.low, bars.close, window + 1
+    adx = ta.trend.ADXIndicator(*prices)
+    wanted = adx.adx(), adx.adx_pos(), adx.adx_neg(), ta.volatility.average_true_range(*prices)
+    for own, theirs, warm in zip(found, wanted, np.array([2, 2, 2, 1]) * (window + 1), strict=True):
+        assert np.isnan(own[:warm]).all()
+        np.testing.assert_allclose(own[warm:], theirs[warm:], rtol=1e-9, atol=1e-9)
+
+
 @settings(max_examples=8)
 @given(st.integers(2, 149), st.sampled_from(["", "(2)", "(100)"]))
 def test_no_indicator_looks_ahead_even_in_its_first_rows(length, parameter):

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -16,7 +17,7 @@ import pytest
 from typer.testing import CliRunner
 
 from imfcast.cli.app import app
-from imfcast.errors import ServiceError, SettingsError
+from imfcast.errors import DataError, ServiceError, SettingsError
 from imfcast.operations import notification
 from imfcast.operations.notification import alarm_on_failure
 from imfcast.servers.prefect_database import prepared
@@ -101,6 +102,20 @@ def test_a_server_that_dies_on_starting_notifies_with_its_log_and_the_cause(work
     (message,) = sent
     assert "NoSuchModuleError" in message
     assert str(workspace.prefect / "temporary-server.log") in message
+
+
+@pytest.mark.parametrize("schema", ["current", "older"])
+def test_bad_input_leaves_no_server_behind_and_never_cuts_a_migration_short(workspace, database, schema):
+    workspace.prefect.mkdir()
+    database.rename(workspace.prefect_database)
+    stamp = version("prefect") if schema == "current" else "3.0.0"
+    (workspace.prefect / "schema-version.txt").write_text(stamp)
+    others = set(psutil.Process().children())
+    with pytest.raises(DataError, match="no file or folder"):
+        CliRunner().invoke(app, ["forecast", "missing.csv"], catch_exceptions=False)
+    assert (workspace.prefect / "temporary-server.log").exists() == (schema == "current")
+    assert set(psutil.Process().children()) <= others
+    assert (workspace.prefect / "schema-version.txt").read_text() == stamp
 
 
 def test_a_config_that_cannot_be_read_notifies(workspace, sent):

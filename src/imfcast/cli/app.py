@@ -45,17 +45,15 @@ def _root(
     """
 
 
-def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with one more option, which takes effect before its settings are read."""
+def _prepared(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with a head start for Prefect, and with --plugin, which takes effect before settings are read."""
 
     @wraps(command)
     def run(context: typer.Context, plugin_files: list[Path] | None, **arguments: Any) -> None:
         if command in (forecast, rank, backtest, reproduce, tune, daily):
-            from imfcast.cli.running import session
             from imfcast.servers.prefect_server import PrefectSession
 
-            session.set(context.with_resource(PrefectSession()))
-            session.get().start_early()
+            context.with_resource(PrefectSession()).start_early()
         if plugin_files:
             from imfcast.registry import add_plugin_files
 
@@ -69,4 +67,4 @@ def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in (forecast, rank, backtest, reproduce, decompose, tune, init, daily, serve, history, replay):
-    app.command()(_with_plugins(_command))
+    app.command()(_prepared(_command))

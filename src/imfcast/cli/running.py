@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from datetime import date, datetime
 from functools import partial
 from types import FrameType
@@ -19,8 +18,6 @@ from imfcast.workspace.home import open_workspace
 
 if TYPE_CHECKING:
     from imfcast.settings.run import Settings
-
-session: ContextVar[PrefectSession] = ContextVar("session")
 
 
 def check_early(
@@ -55,7 +52,7 @@ def run_flow(name: str, *arguments: object, **options: object) -> Any:
     exit_soon_after_ctrl_c()
     module, function = name.split(".")
     print("Starting Prefect", file=sys.stderr)
-    with session.get() as prefect:
+    with PrefectSession.current.get() as prefect:
         flow = getattr(prefect.flows(module), function)
         logging.getLogger("imfcast.progress").addHandler(logging.StreamHandler(sys.stderr))
         return flow(*arguments, **options)

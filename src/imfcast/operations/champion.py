@@ -65,10 +65,6 @@ def registered_name(plan: Plan, project: str | None) -> str:
     return f"{prefix}{label}.{'-'.join(recipe.target)}.h{recipe.horizon}"
 
 
-def ranking_name(project: str | None, universe: str, model: str) -> str:
-    return f"{name_prefix(project, universe)}ranking.{model}"
-
-
 def has_seen_later(version: Version, plan: Plan) -> bool:
     return version.model.cutoff > plan.folds[0].cutoff
 

@@ -28,6 +28,7 @@ from imfcast.runs.run import Run
 from imfcast.runs.stage_tables import StageTables
 from imfcast.tracking.describe import data_parameters, subject_of
 from imfcast.tracking.store import Store, Tracker
+from imfcast.workspace.cache import Cache
 from imfcast.workspace.home import open_workspace
 from imfcast.workspace.outputs import write_tables
 
@@ -58,7 +59,8 @@ class DailyRun:
         self.record, self.evening = Record(record_path(run.workspace, run.settings.project)), Evening()
         self._identity, self._tracker = self.record.recall("identity"), Tracker(lambda: self.run.store)
         self._tags = run.tags | {expiry.RECORD_TAG: self._identity}
-        versions = Versions(self._tracker, run.cache, run.settings.project, self._tags, self.evening.notices)
+        cache = Cache(run.workspace.cache)
+        versions = Versions(self._tracker, cache, run.settings.project, self._tags, self.evening.notices)
         self.publisher = Publisher(
             self.run, self.evening, self.record, versions, clock, StageTables(STAGE_DAYS)
         )

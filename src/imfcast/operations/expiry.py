@@ -3,16 +3,15 @@
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mlflow.entities import Run, ViewType
+from mlflow.entities import ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from imfcast.tracking.database import path_of, purge_runs, sqlite_uri
-from imfcast.tracking.store import Store
+from imfcast.tracking.store import Store, every
 
 HISTORY_EXPERIMENT = "imfcast-history"
 RECORD_TAG, EVENING_TAG = "imfcast.record", "imfcast.evening"
@@ -36,14 +35,13 @@ def expire_runs(store: Store, experiment: str, record: str, before: datetime) ->
     """
     is_own = store.uri == sqlite_uri(store.workspace.mlflow_database)
     view = ViewType.ALL if is_own else ViewType.ACTIVE_ONLY
-    ours = _runs(
-        store, [experiment], f"tags.`{RECORD_TAG}` = '{record}' AND tags.`{EVENING_TAG}` LIKE '%'", view
-    )
+    evenings = f"tags.`{RECORD_TAG}` = '{record}' AND tags.`{EVENING_TAG}` LIKE '%'"
+    ours = every(store.client.search_runs, [experiment], evenings, view)
     old = [run for run in ours if run.data.tags[EVENING_TAG] < f"{before:%Y-%m-%d}"]
     history = store.client.get_experiment_by_name(store.prefixed(HISTORY_EXPERIMENT))
     if history and is_own:
         condition = f"tags.command = 'history' AND attributes.start_time < {before.timestamp() * 1000:.0f}"
-        old += _runs(store, [history.experiment_id], condition, view)
+        old += every(store.client.search_runs, [history.experiment_id], condition, view)
     for run in old:
         _delete_artifacts(store, run.info.artifact_uri)
         if not is_own:
@@ -84,20 +82,8 @@ def expire_flow_runs(database: Path, before: datetime) -> None:
 
 def end_abandoned_runs(store: Store, experiments: list[str], record: str) -> None:
     """Mark what a killed evening left running. The caller holds the lock, so none of it is still alive."""
-    for run in list(
-        _runs(store, experiments, f"tags.`{RECORD_TAG}` = '{record}' AND attributes.status = 'RUNNING'")
-    ):
+    running = f"tags.`{RECORD_TAG}` = '{record}' AND attributes.status = 'RUNNING'"
+    for run in list(every(store.client.search_runs, experiments, running)):
         children = f"tags.mlflow.parentRunId = '{run.info.run_id}' AND attributes.status = 'RUNNING'"
         for member in (*store.client.search_runs(experiments, children), run):
             store.client.set_terminated(member.info.run_id, "KILLED")
-
-
-def _runs(
-    store: Store, experiments: list[str], condition: str, view: int = ViewType.ACTIVE_ONLY
-) -> Iterator[Run]:
-    token = None
-    while True:
-        page = store.client.search_runs(experiments, condition, view, max_results=200, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return

@@ -58,7 +58,7 @@ def _complete(market: Market) -> Market:
 
 def _ranked(publisher: Publisher, market: Market, origin: date) -> tuple[RankerVersion, pd.DataFrame]:
     run, versions = publisher.run, publisher.versions
-    name = champion.ranking_name(run.settings.project, market.name, run.settings.ranking.model)
+    name = f"{champion.name_prefix(run.settings.project, market.name)}ranking.{run.settings.ranking.model}"
     recipe, train_on = plans.recipe_of(run.settings), ",".join(run.settings.train_on)
     version = versions.find(name, _read, recipe, origin)
     every = sys.maxsize if versions.tracker.outage else run.settings.daily.retrain_every

@@ -1,6 +1,6 @@
 """A panel's windows in batches of a task's size, and their components put back in the order of its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +37,7 @@ class Components:
         """For all the rows of the panel, with NaN for those that were not decomposed."""
         if np.array_equal(self.rows, np.arange(count)):
             return self.tails
-        return gathered([self], count).tails
+        return gathered(count, self).tails
 
 
 def batches_of(
@@ -70,7 +70,7 @@ def _stretches(panel: Panel, rows: Ints, window: int, unit: str) -> Iterator[Str
         )
 
 
-def gathered(batches: Sequence[Components], count: int) -> Components:
+def gathered(count: int, *batches: Components) -> Components:
     tails = np.full((count, *batches[0].tails.shape[1:]), np.nan, np.float32)
     for batch in batches:
         tails[batch.rows] = batch.tails

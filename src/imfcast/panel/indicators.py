@@ -42,26 +42,23 @@ def _bollinger(bars: pd.DataFrame, **parameters: Any) -> Columns:
     }
 
 
-def _padded(bars: pd.DataFrame, window: int) -> pd.DataFrame:
-    """ADX and ATR raise on short input. Rows added at the end cannot change the rows before them."""
-    return bars.reindex(range(max(len(bars), 2 * window + 2))).ffill()
+def _wilder(values: pd.Series, window: int, first: int) -> pd.Series:
+    """Wilder's average, from the mean of the `window` rows from `first` on. `ta`'s is five times slower."""
+    seed = values.iloc[first : first + window].mean()
+    seeded = values.where(values.index >= first + window).mask(values.index == first + window - 1, seed)
+    return seeded.ewm(alpha=1 / window, adjust=False).mean()
 
 
-def _warmed(column: pd.Series, rows: int) -> pd.Series:
-    """ADX and ATR warm up as zeros, which would pass for readings."""
-    return column.where(np.arange(len(column)) >= rows)
+def _true_range(bars: pd.DataFrame) -> pd.Series:
+    return np.fmax(bars.high, bars.close.shift()) - np.fmin(bars.low, bars.close.shift())
 
 
 def _adx(bars: pd.DataFrame, window: int) -> Columns:
-    bars = _padded(bars, window)
-    adx = trend.ADXIndicator(bars.high, bars.low, bars.close, window)
-    columns = {"adx": adx.adx(), "adx_plus": adx.adx_pos(), "adx_minus": adx.adx_neg()}
-    return {name: _warmed(column, 2 * window) for name, column in columns.items()}
-
-
-def _atr(bars: pd.DataFrame, window: int) -> Columns:
-    bars = _padded(bars, window)
-    return {"atr": _warmed(channels.average_true_range(bars.high, bars.low, bars.close, window), window)}
+    up, down, ranges = bars.high.diff(), -bars.low.diff(), _wilder(_true_range(bars), window, 1)
+    moves = (move.where((move > other) & (move > 0), 0) for move, other in ((up, down), (down, up)))
+    plus, minus = ((100 * _wilder(move, window, 1) / ranges).fillna(0) for move in moves)
+    adx = _wilder((100 * (plus - minus).abs() / (plus + minus)).fillna(0), window, window)
+    return {"adx": adx[2 * window :], "adx_plus": plus[2 * window :], "adx_minus": minus[2 * window :]}
 
 
 def _kdj(bars: pd.DataFrame, window: int) -> Columns:
@@ -93,7 +90,7 @@ _INDICATORS: dict[str, Callable[..., Columns]] = {
         "aroon_up": trend.aroon_up(b.high, b.low, **p),
         "aroon_down": trend.aroon_down(b.high, b.low, **p),
     },
-    "atr": _atr,
+    "atr": lambda b, window: {"atr": _wilder(_true_range(b), window, 0)[window:]},
     "donchian": lambda b, **p: {
         "donchian_high": channels.donchian_channel_hband(b.high, b.low, b.close, **p),
         "donchian_low": channels.donchian_channel_lband(b.high, b.low, b.close, **p),

@@ -64,10 +64,6 @@ def _stored_windows(cache: Cache, node: Node[Any], arguments: Sequence[Any]) -> 
     return Lookup(_decompose(decomposer, batch, known))
 
 
-def _gather(count: int, *batches: Components) -> Components:
-    return gathered(batches, count)
-
-
 def _project(model: Model, panel: Panel, day: date) -> Projection:
     return model.project(training_set(model, panel, None, day))
 
@@ -103,11 +99,11 @@ def _predict(
     return model.forecast(fitted, whole(panel, components), rows, label) if rows.size else pd.DataFrame()
 
 
-features = Stage("features", _features, "Computing features", 1, ("pandas", "ta"))
+features = Stage("features", _features, "Computing features", 2, ("pandas", "ta"))
 decompose = Stage(
     "decompose", _decompose, "Decomposing a window for each day", 1, ("EMD-signal",), _stored_windows
 )
-gather = Stage("gather", _gather, "Decomposing a window for each day", lookup=None)
+gather = Stage("gather", gathered, "Decomposing a window for each day", lookup=None)
 pca = Stage("pca", _project, "Fitting the PCA", 1, ("scikit-learn",))
 train = Stage("train", _train, "Training a network for each component", 1, ("torch", "lightgbm"))
 combine = Stage("combine", _combine, "Combining the components", 2, ("scipy", "arch", "statsmodels"))

@@ -32,7 +32,7 @@ _PREPARE = Stage(
     "look-ahead",
     prepare_whole_sample,
     "Preparing the whole sample, as the paper does",
-    1,
+    2,
     ("ta", "scikit-learn"),
 )
 _TRAIN = Stage("train-as-written", _train, "Training the paper's networks", 1, ("torch",))

@@ -13,7 +13,6 @@ from imfcast.pipeline.plan import Exogenous, read_exogenous
 from imfcast.pipeline.runner import Node, Runner, Stage
 from imfcast.settings.run import Settings
 from imfcast.tracking.store import Store
-from imfcast.workspace.cache import Cache
 from imfcast.workspace.home import Workspace
 
 _INGEST = Stage("ingest", load, "Reading bars", lookup=None, local=True)
@@ -28,10 +27,6 @@ class Run:
     folder: Path
     runner: Runner
     tags: dict[str, str]  # of its MLflow runs
-
-    @property
-    def cache(self) -> Cache:
-        return Cache(self.workspace.cache)
 
     @cached_property
     def store(self) -> Store:

@@ -5,11 +5,12 @@ import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from imfcast.errors import ServiceError
 from imfcast.servers.access import USER, is_same_server, password_of, served, token_of
@@ -19,14 +20,17 @@ from imfcast.servers.prefect_database import made_by, prepared
 from imfcast.workspace.home import Workspace, open_workspace
 
 # How many events the server records together; a task has three. A large batch halves its work.
-_BATCH = 300
+_BATCH = "300"
 
 
 class PrefectSession(ExitStack):
     """One command's use of the user's server, or of `imfcast serve`'s, or of a temporary one."""
 
+    current: ClassVar[ContextVar["PrefectSession"]] = ContextVar("PrefectSession")
+
     def start_early(self) -> None:
-        """So that it starts while the input is checked, unless bad input could cut a migration short."""
+        """Become the `current` one. The server starts while the input is checked, unless it has to migrate."""
+        self.current.set(self)
         with suppress(Exception):  # `flows` meets the same trouble, and reports it
             if made_by(open_workspace().prefect_database) == version("prefect"):
                 _ = self._server
@@ -100,14 +104,13 @@ def local_server(
     port: int = 0,
     temporary: bool = True,
     died: Callable[[Path], None] | None = None,
-    batch: int = _BATCH,
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """The API's URL at once, and a function that waits until it answers, so that the caller can work meanwhile."""
     with ExitStack() as exits:
         starting = exits.enter_context(ExitStack())
         migrate = starting.enter_context(prepared(workspace.prefect_database))
         kind = "temporary" if temporary else "prefect"
-        variables = _variables(workspace, migrate, temporary, batch)
+        variables = _variables(workspace, migrate, temporary)
         server = exits.enter_context(
             child_server(kind, port, workspace.prefect, password_of(workspace), variables)
         )
@@ -121,7 +124,7 @@ def local_server(
         yield f"{server.url}/api", wait
 
 
-def _variables(workspace: Workspace, migrate: bool, temporary: bool, batch: int) -> dict[str, str]:
+def _variables(workspace: Workspace, migrate: bool, temporary: bool) -> dict[str, str]:
     return {
         "PREFECT_HOME": str(workspace.prefect),
         "PREFECT_PROFILES_PATH": str(workspace.prefect / "profiles.toml"),
@@ -134,8 +137,8 @@ def _variables(workspace: Workspace, migrate: bool, temporary: bool, batch: int)
         "PREFECT_SERVER_UI_ENABLED": str(not temporary),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
         "PREFECT_SERVER_UI_API_URL": "/api",
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": str(batch),
-        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": str(batch),
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": _BATCH,
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": _BATCH,
         # It is cut to whole seconds, and less than one would keep a core busy.
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",

@@ -10,7 +10,7 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from imfcast.errors import DataError
-from imfcast.tracking.store import Store
+from imfcast.tracking.store import Store, every
 
 CHAMPION, PINNED = "champion", "pinned"
 
@@ -33,12 +33,7 @@ def aliased(store: Store, name: str) -> dict[str, ModelVersion]:
 
 def pinned_names(store: Store) -> list[str]:
     """The registered models that have a @pinned version."""
-    names, token = [], None
-    while True:
-        page = store.client.search_registered_models(max_results=1000, page_token=token)
-        names += [model.name for model in page if PINNED in model.aliases]
-        if not (token := page.token):
-            return names
+    return [model.name for model in every(store.client.search_registered_models) if PINNED in model.aliases]
 
 
 def newest(store: Store, name: str) -> ModelVersion | None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.store.entities import PagedList
 from sqlalchemy.exc import SQLAlchemyError
 
 from imfcast.tracking.database import allow_percent_in_install_path, open_database
@@ -30,6 +31,13 @@ def tracking_uri(workspace: Workspace) -> str:
         return chosen
     own = open_database(workspace)  # which may be the very one that the variable names
     return chosen or own
+
+
+def every(search: Callable[..., PagedList[T]], *arguments: Any) -> Iterator[T]:
+    """What one of the client's searches finds, page after page."""
+    yield from (page := search(*arguments))
+    while page.token:
+        yield from (page := search(*arguments, page_token=page.token))
 
 
 class Store:

@@ -74,8 +74,9 @@ def read_members(path: Path, settings: DataSettings) -> Members:
             f"{sheet.label} has no symbol column among: {listed(sheet.names)}. "
             "A file of members has the columns symbol, start and end."
         )
-    cells = sheet.cells[sheet.cells[found["symbol"]].map(text_of) != ""]
-    spans = pd.DataFrame({"symbol": cells[found["symbol"]].map(_stock)})
+    codes = sheet.cells[found["symbol"]].map(text_of)
+    cells = sheet.cells[codes != ""]
+    spans = pd.DataFrame({"symbol": codes[cells.index].map(identity.from_cell).map(as_stock)})
     for side in ("start", "end", "date"):
         stated = cells[found[side]] if side in found else pd.Series("", index=cells.index)
         spans[side] = _dates(sheet, stated, settings.date_order)
@@ -108,10 +109,6 @@ def _qlib_list(path: Path) -> Sheet | None:
 def as_stock(symbol: str) -> str:
     """Among an index's members a bare 000001 is Shenzhen's stock, not Shanghai's index."""
     return f"{symbol}.SZ" if is_ambiguous(symbol) else symbol
-
-
-def _stock(cell: object) -> str:
-    return as_stock(identity.from_cell(text_of(cell)))
 
 
 def _dates(sheet: Sheet, cells: pd.Series, order: str) -> pd.Series:

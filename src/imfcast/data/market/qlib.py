@@ -38,9 +38,6 @@ class QlibFolder:
         folders = sorted((self.folder / "features").iterdir())
         return {parse_code(path.name) or path.name.upper(): path for path in folders if path.is_dir()}
 
-    def members_file(self, name: str) -> Path:
-        return self.folder / "instruments" / f"{name}.txt"
-
     def quotes(self, symbol: str) -> Quotes:
         """Qlib stores adjusted prices. Dividing by its factor gives the quoted ones back."""
         if symbol not in self.symbols or not self._file(symbol, "close").is_file():

@@ -61,7 +61,7 @@ class MarketReader:
         path, name = self._path, str(spec).lower()
         candidates = [] if name in INDEX_OF else [Path(os.path.expanduser(spec))]  # noqa: PTH111
         if path and is_qlib(path):
-            candidates.append(QlibFolder(path).members_file(name))
+            candidates.append(path / "instruments" / f"{name}.txt")
         elif path and name in INDEX_OF:
             candidates += [
                 folder / f"{name}{suffix}" for folder in (path, path.parent) for suffix in SUFFIXES
