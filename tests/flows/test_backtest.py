@@ -1,4 +1,5 @@
 import itertools
+import shutil
 import threading
 from pathlib import Path
 
@@ -28,22 +29,22 @@ def chosen(tmp_path):
     return settings
 
 
-def test_stored_folds_show_as_one_task_beside_a_new_fold_and_the_numbers_stay(chosen, graph_of):
-    settings = chosen("pca-iceemdan-lstm")
-    backtest(load_settings(settings, {"backtest.end": BARS.index[379].date()}))
-    longer, saved = backtest(settings)
-    trained = [node["name"] for node in graph_of(saved.mlflow_run) if node["name"].startswith("train imf1")]
-    stored = "train imf1 S pca-iceemdan-lstm (stored)"
-    assert sorted(trained) == [stored, f"train imf1 S pca-iceemdan-lstm {BARS.index[379].date()}"]
-    repeat, saved = backtest(settings)
-    nodes = graph_of(saved.mlflow_run)
-    assert [node["name"] for node in nodes if node["name"].startswith("train imf1")] == [stored]
-    (combine,) = (node for node in nodes if node["name"].startswith("combine S pca-iceemdan-lstm"))
-    parents = {node["name"] for node in combine["parents"]}
-    assert parents >= {f"train {part} S pca-iceemdan-lstm (stored)" for part in ("imf1", "imf2", "residue")}
-    plain = imfcast.backtest({"S": BARS}, settings=settings)
-    for result in (longer, repeat):
-        pd.testing.assert_frame_equal(result.table, plain, check_exact=True)
+def test_stored_folds_show_as_one_task_from_which_each_computed_fold_follows(workspace, chosen, graph_of):
+    settings, subject = chosen("pca-iceemdan-lstm"), "S pca-iceemdan-lstm"
+    first, stored = (
+        backtest(settings)[0],
+        [f"train {part} {subject} (stored)" for part in ("imf1", "imf2", "residue")],
+    )
+    for lost, combined in (([], 1), (["combine", "predict"], 2)):
+        for stage in lost:
+            shutil.rmtree(workspace.cache / stage)
+        again, saved = backtest(settings)
+        pd.testing.assert_frame_equal(again.table, first.table, check_exact=True)
+        nodes = graph_of(saved.mlflow_run)
+        assert sorted(node["name"] for node in nodes if node["stage"] == "train") == stored
+        combines = [node for node in nodes if node["name"].startswith(f"combine {subject}")]
+        assert len(combines) == combined
+        assert all({parent["name"] for parent in node["parents"]} >= set(stored) for node in combines)
 
 
 def test_models_share_their_inputs_and_each_gets_a_run_that_can_be_compared_and_rerun(
