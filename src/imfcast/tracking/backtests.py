@@ -37,7 +37,7 @@ def log_models(
     store: Store, experiment: str, tags: Mapping[str, str], result: Backtest, pool: Sequence[Instrument]
 ) -> list[str]:
     """The id of each model's run."""
-    settings, runs = result.settings, []
+    settings, rerun, runs = result.settings, to_toml(rerun_settings(result)), []
     shared = data_parameters(pool) | {
         "data.fingerprint": whole_digest(result.digests),
         "test_start": result.table["date"].min().date(),
@@ -51,10 +51,10 @@ def log_models(
             metrics[f"{row.target}.step{row.step}.rmse_vs_naive_sd"] = row.sd
         name = " ".join(filter(None, [settings.name, subject_of([series.symbol for series in pool]), label]))
         with store.run(experiment, name, tags) as run_id, TemporaryDirectory() as scratch:
-            store.log(run_id, recipe_parameters(settings.recipe(label)) | shared | {"label": label}, metrics)
             write_table(result.table[result.table["model"] == label], Path(scratch, "forecasts.parquet"))
             write_table(scores, Path(scratch, "scores.csv"))
-            write_text(to_toml(rerun_settings(result)), Path(scratch, "rerun.toml"))
-            store.client.log_artifacts(run_id, scratch)
+            write_text(rerun, Path(scratch, "rerun.toml"))
+            store.client.log_artifacts(run_id, scratch)  # first, since it reads all that the run holds
+            store.log(run_id, recipe_parameters(settings.recipe(label)) | shared | {"label": label}, metrics)
         runs.append(run_id)
     return runs

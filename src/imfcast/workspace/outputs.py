@@ -1,6 +1,7 @@
 """Tables for people: CSV that Excel opens as it should, or Parquet."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from errno import ENOSPC
 from pathlib import Path
@@ -54,7 +55,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
-    """Those that have rows, by their files' names."""
-    for name, table in tables.items():
-        if len(table):
-            write_table(table, folder / name)
+    """Those that have rows, by their files' names. Encoding and syncing leave Python free for the next."""
+    with ThreadPoolExecutor(4) as pool:
+        filled = {folder / name: table for name, table in tables.items() if len(table)}
+        list(pool.map(write_table, filled.values(), filled))
