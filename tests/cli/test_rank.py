@@ -17,7 +17,7 @@ from imfcast.cli.app import app
         (["rank", "--universe=csi300", "--model=trees", "--set=network.hidden=4"], "trees has no networks"),
     ],
 )
-def test_the_commands_refuse_bad_input_before_a_server_starts(arguments, message, tmp_path, monkeypatch):
+def test_the_commands_refuse_bad_input_before_a_flow_starts(arguments, message, tmp_path, monkeypatch):
     monkeypatch.setenv("IMFCAST_HOME", str(tmp_path))
     monkeypatch.setattr("imfcast.cli.running.run_flow", None)
     with pytest.raises(imfcast.InputError, match=message):

@@ -86,7 +86,7 @@ def backtest_universe(
 def _checked_settings(
     command: str, config: Path | None, flags: Mapping[str, Any], pairs: Sequence[str] | None, out: Path | None
 ) -> "Settings":
-    """Whatever is wrong with the paths or the members is said before a server starts."""
+    """Whatever is wrong with the paths or the members is said before the flow starts."""
     from datetime import datetime
 
     from imfcast.cli.config import read_settings

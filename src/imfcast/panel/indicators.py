@@ -1,4 +1,4 @@
-"""Technical indicators from `ta`, raw as the papers use them and free of scale as a forecast needs them."""
+"""Technical indicators with `ta`'s values, raw as the papers use them and free of scale as a forecast needs them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
