@@ -73,14 +73,13 @@ def _score(model: Regressor, inputs: Tensor, targets: Tensor, weights: Tensor) -
 
 @torch.enable_grad()
 def _epoch(model: Regressor, optimiser: AdamW, data: list[Tensor], job: TrainingJob) -> float:
-    inputs, targets, weights = data
-    order, total = torch.randperm(len(inputs), generator=model.encoder.generator), 0.0
+    order, total = torch.randperm(len(data[0]), generator=model.encoder.generator).to(job.device), 0.0
     model.train()
-    for batch in order.to(job.device).split(job.settings.batch_size):
-        loss = _loss(model(inputs[batch]), targets[batch], weights[batch])
-        optimiser.step(loss)
-        total += loss.item() * len(batch)
-    return total / len(inputs)
+    batches = (part.index_select(0, order).split(job.settings.batch_size) for part in data)
+    for inputs, targets, weights in zip(*batches, strict=True):
+        optimiser.step(loss := _loss(model(inputs), targets, weights))
+        total += loss.item() * len(inputs)
+    return total / len(order)
 
 
 def train(job: TrainingJob) -> Network:

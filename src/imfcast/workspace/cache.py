@@ -54,7 +54,7 @@ class Cache:
             writer.add_key_value_metadata({"sha256": _BLANK})
         file = buffer.getvalue().to_pybytes()
         # Windows refuses to replace a file that another run is reading; that run wrote the same thing.
-        with contextlib.suppress(PermissionError), atomic(path) as scratch:
+        with contextlib.suppress(PermissionError), atomic(path, sync=False) as scratch:
             scratch.write_bytes(file.replace(_BLANK, _checksum(file)))
 
     def trim(self, max_bytes: float, now: float) -> None:
