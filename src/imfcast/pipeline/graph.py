@@ -52,7 +52,7 @@ class Fit:
 
 
 def prepare(runner: Runner, plan: AnyPlan, subjects: int = 1) -> Prepared:
-    """`subjects` is how many symbols or pools the run has. Many keep the workers busy without further tasks."""
+    """`subjects` is how many symbols or pools run side by side, which keeps the workers busy with fewer tasks."""
     model, panel, name = plan.model, plan.panel(), plan.subject
     inputs = _keyed(model, "features"), Keyed(panel, fingerprint(panel))
     features = runner.submit(
@@ -125,12 +125,12 @@ def _name(plan: AnyPlan) -> str:
 
 
 def fits_of(runner: Runner, plans: Sequence[AnyPlan]) -> Iterator[Fit]:
-    """Each fold of each plan, submitted when it is asked for."""
+    """Each fold of each plan, submitted when it is asked for. With many folds, one subject runs at a time."""
     shared: list[Prepared] = []  # held, so that the next models of the same symbols find their inputs
     subjects = len({plan.subject for plan in plans})
     for plan in plans:
         shared = [earlier for earlier in shared if earlier.plan.subject == plan.subject]
-        shared.append(prepare(runner, plan, subjects))
+        shared.append(prepare(runner, plan, subjects if len(plan.folds) == 1 else 1))
         for fold in plan.folds:
             yield fit(runner, shared[-1], fold)
 
