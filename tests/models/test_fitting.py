@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from arch import arch_model
@@ -14,6 +16,7 @@ from imfcast.models.combine import shrinkage
 from imfcast.models.components import actual_moves, training_job
 from imfcast.models.prices import model_of
 from imfcast.panel.outcomes import Outcomes
+from imfcast.pipeline import graph
 from imfcast.pipeline.runner import Runner
 from imfcast.runs.forecasting import forecast_all
 from imfcast.runs.stage_tables import StageTables
@@ -138,3 +141,13 @@ def test_arima_forecasts_are_those_of_statsmodels_also_between_refits():
     expected = ARIMA(logs[19:580], order=(1, 1, 1)).fit().append(logs[580:599]).get_forecast(3)
     np.testing.assert_allclose(100 * np.log(table.forecast), expected.predicted_mean, atol=0.005)
     np.testing.assert_allclose(100 * np.log(table[["lo95", "hi95"]]), expected.conf_int(), atol=0.02)
+
+
+@pytest.mark.parametrize(("folds", "spread"), [(1, False), (2, True)])
+def test_a_series_is_decomposed_in_several_tasks_unless_other_series_run_beside_it(folds, spread):
+    plan, runner = plan_of(BARS, SETTINGS), Runner(1)  # not entered, so nothing runs
+    pools = [(replace(plan.pool[0], symbol=symbol),) for symbol in "ABC"]
+    first = next(
+        graph.fits_of(runner, [replace(plan, pool=pool, folds=plan.folds * folds) for pool in pools])
+    )
+    assert first.prepared.components.stage.name == ("gather" if spread else "decompose")
