@@ -75,14 +75,14 @@ class TaskSubmitter(Runner):
 
     def execute(self, node: Node[R], inputs: Sequence[Any], after: Sequence[Node[Any]], found: R | None) -> R:
         stage, title = node.stage, f"{node.stage.name} {node.subject}"[:180]
-        upstream = [x.task for x in (*inputs, *after) if isinstance(x, Node)]
+        upstream = {x.task for x in (*inputs, *after) if isinstance(x, Node)}
 
         def submit(ending: str, function: Callable[..., Any], *given: Any) -> Any:
             self._submitted += 1
             call = title + ending, Sealed(function), Sealed(dict(registry.plugins)), list(given)
-            return _task_of(stage.name, stage.local, stage.retries, self._retry_wait).submit(
-                *call, wait_for=upstream
-            )
+            # An edge that is given twice multiplies in Prefect's graph, whose UI then hides them all.
+            made = _task_of(stage.name, stage.local, stage.retries, self._retry_wait)
+            return made.submit(*call, wait_for=list(upstream - set(given)))
 
         if found is None:
             given = (

@@ -37,6 +37,12 @@ def graph_of(store):
         flow_run = store.client.get_run(run_id).data.tags["prefect.flow_run"]
         with get_client(sync_client=True) as client:
             found = dict(client.request("GET", f"/flow_runs/{flow_run}/graph-v2").json()["nodes"])
+            tasks = client.request(
+                "POST", "/task_runs/filter", json={"flow_runs": {"id": {"any_": [flow_run]}}}
+            )
+        for task in tasks.json():  # repeated edges multiply, until the UI draws none
+            parents = [parent["id"] for given in task["task_inputs"].values() for parent in given]
+            assert len(parents) == len(set(parents))
         assert {node["state_type"] for node in found.values()} == {"COMPLETED"}
         for node in found.values():
             node["name"] = node["label"].split(" - ")[-1]
