@@ -5,7 +5,6 @@ import pkgutil
 import resource
 import signal
 
-import pandas as pd
 import torch._dynamo  # noqa: F401  # imported once, before the forks, because it takes seconds
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -23,13 +22,14 @@ def fill_disk():
 
 
 def kill_inside_the_transaction():
-    rows = pd.DataFrame.itertuples
+    record = pkgutil.resolve_name("imfcast.operations.record:Record")
+    write = record.write
 
-    def one_row(self, **options):
-        yield next(rows(self, **options))
+    def one_row(self, statement, rows):
+        write(self, statement, rows[:1])
         kill()
 
-    pd.DataFrame.itertuples = one_row
+    record.write = one_row
 
 
 def evening(environment, api, settings, now, stage=None, mishap=None):
