@@ -1,7 +1,4 @@
-"""Where a result goes: the run's folder, then MLflow, then the flow run's page in Prefect.
-
-These are no tasks, so that the server records the graph's last ones meanwhile.
-"""
+"""Where a result goes: the run's folder, then MLflow, then the flow run's page in Prefect."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial

@@ -77,7 +77,8 @@ def _epoch(model: Regressor, optimiser: AdamW, data: list[Tensor], job: Training
     model.train()
     batches = (part.index_select(0, order).split(job.settings.batch_size) for part in data)
     for inputs, targets, weights in zip(*batches, strict=True):
-        optimiser.step(loss := _loss(model(inputs), targets, weights))
+        loss = _loss(model(inputs), targets, weights)
+        optimiser.step(loss)
         total += loss.item() * len(inputs)
     return total / len(order)
 

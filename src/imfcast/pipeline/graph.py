@@ -101,7 +101,8 @@ def fit(runner: Runner, prepared: Prepared, fold: Fold) -> Fit:
 
 def predict(runner: Runner, prepared: Prepared, fold: Fold, fitted: Any) -> Node[pd.DataFrame]:
     """`fitted` is a fit's future, or a model that was stored."""
-    plan, inputs = prepared.plan, (*prepared.inputs("predict"), fold, fitted, prepared.plan.label)
+    plan = prepared.plan
+    inputs = (*prepared.inputs("predict"), fold, fitted, plan.label)
     return runner.submit(_stage(stages.predict, plan), _name(plan), *inputs, when=fold.cutoff)
 
 

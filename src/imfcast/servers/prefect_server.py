@@ -54,9 +54,8 @@ class PrefectSession(ExitStack):
 
         from imfcast.tracking.store import Store
 
-        with suppress(
-            Exception
-        ):  # a new one is made while Prefect makes its own; the run reports any trouble
+        # A new one is made while Prefect makes its own. The run reports any trouble.
+        with suppress(Exception):
             Store(open_workspace())
         gc.freeze()
         gc.enable()

@@ -37,7 +37,8 @@ def log_models(
     store: Store, experiment: str, tags: Mapping[str, str], result: Backtest, pool: Sequence[Instrument]
 ) -> list[str]:
     """The id of each model's run."""
-    settings, rerun, runs = result.settings, to_toml(rerun_settings(result)), []
+    settings, runs = result.settings, []
+    rerun = to_toml(rerun_settings(result))
     shared = data_parameters(pool) | {
         "data.fingerprint": whole_digest(result.digests),
         "test_start": result.table["date"].min().date(),
